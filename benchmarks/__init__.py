@@ -1,0 +1,1 @@
+"""Each benchmark runs bertqa beside its peer: `python -m benchmarks.NAME --help`."""

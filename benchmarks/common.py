@@ -1,0 +1,51 @@
+"""Timing, data and tables for the benchmarks."""
+
+import time
+from itertools import groupby
+
+import numpy as np
+
+from bertqa.evaluation import metrics
+from bertqa.evaluation.data import load_examples
+
+
+def milliseconds_each(calls):
+    times = []
+    for call in calls:
+        started = time.perf_counter()
+        call()
+        times.append(1000 * (time.perf_counter() - started))
+    return np.array(times)
+
+
+def medians(contenders, seconds=0.25, rounds=3):
+    """Median milliseconds by name. The contenders take turns, so that a drifting clock favours none."""
+    times = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, call in contenders.items():
+            estimate = milliseconds_each([call] * 3).min()
+            times[name].extend(milliseconds_each([call] * max(3, int(1000 * seconds / rounds / estimate))))
+    return {name: float(np.median(each)) for name, each in times.items()}
+
+
+def whole_articles(examples):
+    """The same questions, each on its article's paragraphs joined by blank lines."""
+    widened = []
+    for _, group in groupby(examples, lambda example: example.title):
+        group = list(group)
+        article = "\n\n".join(dict.fromkeys(example.context for example in group))
+        widened += [example._replace(context=article) for example in group]
+    return widened
+
+
+def long_text(path, characters):
+    text = "\n\n".join(dict.fromkeys(example.context for example in load_examples(path)))
+    return (text * (1 + characters // len(text)))[:characters]
+
+
+def f1(predictions, examples):
+    return 100 * np.mean([metrics.f1(text, example.answers) for text, example in zip(predictions, examples, strict=True)])
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)

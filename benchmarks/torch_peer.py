@@ -1,0 +1,90 @@
+"""The peer to beat: torch.compile with static shapes, fused QKV, and pinned copies inside a CUDA graph."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+torch._dynamo.config.cache_size_limit = 256
+
+
+def _embed(inputs, words, positions, segments, gain, shift):
+    ids, segment_ids = inputs
+    x = words[ids] + segments[segment_ids] + positions[: ids.shape[1]]
+    return functional.layer_norm(x, gain.shape, gain, shift)
+
+
+def _layer(x, heads, qkv, out, first_norm, up, down, second_norm):
+    q, k, v = functional.linear(x, *qkv).view(*x.shape[:2], 3, heads, -1).permute(2, 0, 3, 1, 4)
+    context = functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape(x.shape)
+    x = functional.layer_norm(x + functional.linear(context, *out), x.shape[-1:], *first_norm)
+    wide = functional.gelu(functional.linear(x, *up))
+    return functional.layer_norm(x + functional.linear(wide, *down), x.shape[-1:], *second_norm)
+
+
+def graph_of(work):
+    stream = torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        for _ in range(2):
+            work()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph
+
+
+def device_milliseconds(graph, repeats=15):
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
+    for mark in marks:
+        graph.replay()
+        mark.record()
+    torch.cuda.synchronize()
+    return float(np.median([marks[i].elapsed_time(marks[i + 1]) for i in range(repeats)]))
+
+
+class TorchPeer:
+    """It applies no mask, which flatters it: on padded rows its logits would be wrong."""
+
+    def __init__(self, weights):
+        def halves(arrays):
+            return tuple(torch.tensor(array).half().cuda() for array in arrays)
+
+        self.tables = halves((weights.words, weights.positions, weights.segments, *weights.embedding_norm))
+        self.layers = [tuple(map(halves, layer)) for layer in weights.layers]
+        self.head, self.heads = halves(weights.head), weights.heads
+        # All layers share one compiled function. That gives the kernels of a whole-model compile, much sooner.
+        self.embed, self.layer = (torch.compile(each, dynamic=False, fullgraph=True) for each in (_embed, _layer))
+
+    def for_shape(self, batch, length):
+        """A function from host arrays to host logits, and its graph."""
+        pinned_in = torch.zeros((2, batch, length), dtype=torch.int32).pin_memory()
+        pinned_out = torch.zeros((batch, length, 2)).pin_memory()
+        staged, result = pinned_in.numpy(), pinned_out.numpy()
+
+        def forward():
+            on_device = pinned_in.to("cuda", non_blocking=True)
+            x = self.embed(on_device, *self.tables)
+            for layer in self.layers:
+                x = self.layer(x, self.heads, *layer)
+            pinned_out.copy_(functional.linear(x, *self.head).float(), non_blocking=True)
+
+        graph, stream = graph_of(forward), torch.cuda.current_stream()
+
+        def infer(inputs):
+            staged[0], staged[1] = inputs["input_ids"], inputs["segment_ids"]
+            graph.replay()
+            stream.synchronize()
+            return result.copy()
+
+        infer.pinned = pinned_in, pinned_out
+        return infer, graph
+
+    def products_alone(self, rows):
+        weights = [part[0] for layer in self.layers for part in layer if part[0].ndim == 2]
+        xs = {width: torch.randn(rows, width, device="cuda").half() for width in {w.shape[1] for w in weights}}
+
+        def products():
+            for weight in weights:
+                functional.linear(xs[weight.shape[1]], weight)
+
+        return device_milliseconds(graph_of(products))

@@ -1,0 +1,69 @@
+"""Extractive question answering for notebooks: `bertqa.answer(doc, question)`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bertqa.errors import BackendError, BertQAError, InputError, ModelError
+
+if TYPE_CHECKING:
+    from bertqa import beam as beam
+    from bertqa import samples as samples
+    from bertqa import trt as trt
+    from bertqa.bench.sweep import latency
+    from bertqa.decode.ranking import Answer
+    from bertqa.decode.result import Result
+    from bertqa.evaluation.comparison import compare
+    from bertqa.evaluation.fitting import calibrate
+    from bertqa.evaluation.report import evaluate
+    from bertqa.reader import Reader
+    from bertqa.shortcut import answer
+    from bertqa.text.document import Document
+    from bertqa.text.features import Features
+    from bertqa.widgets.explorer import explore
+
+__version__ = "0.1.0"
+__all__ = [
+    "Answer",
+    "BackendError",
+    "BertQAError",
+    "Document",
+    "Features",
+    "InputError",
+    "ModelError",
+    "Reader",
+    "Result",
+    "answer",
+    "calibrate",
+    "compare",
+    "evaluate",
+    "explore",
+    "latency",
+]
+
+_SUBPACKAGES = ("beam", "samples", "trt")
+_HOMES = {
+    "Answer": "decode.ranking",
+    "Document": "text.document",
+    "Features": "text.features",
+    "Reader": "reader",
+    "Result": "decode.result",
+    "answer": "shortcut",
+    "calibrate": "evaluation.fitting",
+    "compare": "evaluation.comparison",
+    "evaluate": "evaluation.report",
+    "explore": "widgets.explorer",
+    "latency": "bench.sweep",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"bertqa.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bertqa' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"bertqa.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES, "__version__"]

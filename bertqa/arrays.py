@@ -1,0 +1,18 @@
+"""Names for the array types that pass between stages."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Ints = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+
+class Inputs(NamedTuple):
+    """The network's three inputs: int32, (windows, length), C-contiguous."""
+
+    input_ids: Ints
+    segment_ids: Ints
+    input_mask: Ints

@@ -1,0 +1,1 @@
+"""One small contract, and `cpu`, `tensorrt` and `cuda` behind it."""

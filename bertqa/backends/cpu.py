@@ -1,0 +1,99 @@
+"""ONNX Runtime on the CPU."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from bertqa.arrays import Array, Floats, Inputs
+from bertqa.backends.base import Limits, infer_in_shapes
+from bertqa.errors import BackendError, ModelError, first_line
+from bertqa.model.checkpoint import Checkpoint
+from bertqa.model.contract import Tensor, match_contract
+from bertqa.model.exported import convert_export
+from bertqa.model.graph import write_graph
+from bertqa.model.weights import Weights
+
+_TOKENS_A_CORE = 256
+_MOST_PADDING = 0.05
+
+
+class CpuBackend:
+    name = "cpu"
+    runs_apart = False
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        precision: str,
+        batch_size: int | None = None,
+        names: Mapping[str, str] | None = None,
+    ) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.precision = precision
+        self.limits = Limits(checkpoint.max_length, checkpoint.vocabulary_size, checkpoint.segment_types)
+        self.batch_rows = batch_size or 64
+        self.batch_tokens = batch_size * checkpoint.max_length if batch_size else min(cores * _TOKENS_A_CORE, 4096)
+        self._session = _session(checkpoint, precision, cores)
+        inputs, outputs = _tensors(self._session.get_inputs()), _tensors(self._session.get_outputs())
+        self._contract = match_contract(inputs, outputs, names, checkpoint.name)
+        self._fixed_rows, self._fixed_length = (max(size, 0) for size in next(iter(inputs.values())).shape)
+        if self._fixed_length:
+            self.limits = self.limits._replace(length=self._fixed_length)
+
+    def infer(self, inputs: Inputs) -> Floats:
+        return infer_in_shapes(inputs, self, self._shape, self._run)
+
+    def close(self) -> None:
+        self._session = None
+
+    def _shape(self, lengths: Array) -> tuple[int, int]:
+        longest = int(lengths[0])
+        alike = int(np.count_nonzero(lengths >= (1 - _MOST_PADDING) * longest))
+        # INT8 takes its scales from all that it is given, so a window must run alone to get the same logits always.
+        rows = 1 if self.precision == "int8" else max(1, min(alike, self.batch_rows, self.batch_tokens // longest))
+        return self._fixed_rows or rows, self._fixed_length or longest
+
+    def _run(self, inputs: Inputs) -> Floats:
+        names = self._contract.outputs
+        try:
+            outputs = self._session.run(names, self._contract.feed(inputs))
+        except Exception as error:
+            raise BackendError(f"ONNX Runtime failed on {inputs.input_ids.shape}: {first_line(error)}.") from error
+        return self._contract.logits(dict(zip(names, outputs, strict=True)), inputs.input_ids.shape)
+
+
+def _session(checkpoint: Checkpoint, precision: str, cores: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # Its errors come back as exceptions too.
+    if cores < (os.cpu_count() or 1):  # Left alone, it starts a thread for every core, even those that we may not use.
+        options.intra_op_num_threads = cores
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        with tempfile.TemporaryDirectory(prefix="bertqa-", ignore_cleanup_errors=True) as folder:
+            if isinstance(checkpoint.network, Weights):
+                path = write_graph(checkpoint.network, Path(folder), precision, fused=True)
+            else:
+                path = convert_export(checkpoint.network, Path(folder), precision)
+            return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except OSError as error:
+        raise BackendError(f"Cannot write the graph: {error}. Set TMPDIR to a folder with free space.") from error
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"ONNX Runtime cannot load {checkpoint.name}: {first_line(error)}.") from error
+
+
+def _tensors(arguments: list[Any]) -> dict[str, Tensor]:
+    types = {"tensor(int32)": np.int32, "tensor(int64)": np.int64, "tensor(bool)": np.bool_}
+    return {
+        each.name: Tensor(
+            tuple(size if isinstance(size, int) else -1 for size in each.shape),
+            np.dtype(types.get(each.type, np.float32)),
+        )
+        for each in arguments
+    }

@@ -1,0 +1,45 @@
+"""Our own fused kernels."""
+
+import numpy as np
+
+from bertqa.arrays import Floats, Inputs
+from bertqa.backends.base import Limits, checked_lengths, not_finite
+from bertqa.errors import BackendError
+from bertqa.gpu.driver import Gpu
+from bertqa.gpu.encoder import Encoder
+from bertqa.model.checkpoint import Checkpoint
+from bertqa.model.weights import Weights
+
+_TOKENS, _TOKENS_ON_A_LARGE_GPU = 12_288, 49_152
+
+
+class CudaBackend:
+    name = "cuda"
+    runs_apart = True
+
+    def __init__(self, checkpoint: Checkpoint, precision: str, gpu: Gpu, batch_size: int | None) -> None:
+        if not isinstance(checkpoint.network, Weights):
+            raise BackendError("The cuda backend cannot run an exported model.onnx. Use backend='tensorrt'.")
+        if precision == "fp8" and gpu.capability < (8, 9):
+            raise BackendError(f"FP8 needs compute capability 8.9 or more, which {gpu.name} lacks. Use 'fp16'.")
+        self.precision = precision
+        self.limits = Limits(checkpoint.max_length, checkpoint.vocabulary_size, checkpoint.segment_types)
+        most = _TOKENS_ON_A_LARGE_GPU if gpu.memory > 30 << 30 else _TOKENS
+        self.batch_tokens = min(most, batch_size * checkpoint.max_length) if batch_size else most
+        self.batch_rows = batch_size or self.batch_tokens
+        self.encoder = Encoder(checkpoint.network, precision == "fp8", gpu, self.batch_tokens)
+        try:  # A driver that is too old for the kernels shows only when one runs.
+            self.infer(Inputs(*np.ones((3, 1, 1), np.int32)))
+        except BaseException:
+            self.close()
+            raise
+
+    def infer(self, inputs: Inputs) -> Floats:
+        logits = np.empty((*inputs.input_ids.shape, 2), np.float32)
+        if logits.size and self.encoder.run(inputs, logits):
+            checked_lengths(inputs, self.limits)  # The C side has checked the same, quickly. This says what is wrong.
+            raise not_finite(self.precision)
+        return logits
+
+    def close(self) -> None:
+        self.encoder.close()

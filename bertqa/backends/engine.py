@@ -1,0 +1,83 @@
+"""A TensorRT engine as a backend, whoever built it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bertqa.arrays import Array, Floats, Inputs
+from bertqa.backends.base import Limits, infer_in_shapes
+from bertqa.model.contract import Tensor, match_contract
+from bertqa.trt.runner import Runner
+
+# Each shape gets a CUDA graph of its own, and TensorRT-RTX compiles for each, so there are few.
+_ROW_BUCKETS = (1, 4, 8, 32, 128)
+_LENGTH_BUCKETS = (32, 128, 192, 256, 384, 512)
+
+
+class _Profile(NamedTuple):
+    rows: list[int]
+    lengths: list[int]
+
+
+class EngineBackend:
+    name = "tensorrt"
+    runs_apart = True
+
+    def __init__(
+        self,
+        runner: Runner,
+        precision: str,
+        vocabulary: int,
+        segment_types: int,
+        names: Mapping[str, str] | None,
+        batch_size: int | None = None,
+    ) -> None:
+        self.precision, self._runner = precision, runner
+        try:
+            inputs, outputs = (
+                {name: Tensor(info.shape, info.dtype) for name, info in side.items()}
+                for side in (runner.inputs, runner.outputs)
+            )
+            self._contract = match_contract(inputs, outputs, names, runner._name)
+            ranges = runner.inputs[next(iter(self._contract.inputs))].ranges
+            self._profiles = [
+                _Profile(
+                    _buckets(_ROW_BUCKETS, low[0], max(low[0], min(high[0], batch_size or high[0]))),
+                    _buckets(_LENGTH_BUCKETS, low[1], high[1]),
+                )
+                for low, high in ranges
+            ]
+            for profile in self._profiles:
+                runner._reserve(dict.fromkeys(inputs, (profile.rows[-1], profile.lengths[-1])))
+        except BaseException:
+            runner.close()
+            raise
+        self.limits = Limits(max(each.lengths[-1] for each in self._profiles), vocabulary, segment_types)
+        self.batch_rows = max(each.rows[-1] for each in self._profiles)
+        self.batch_tokens = self.batch_rows * self.limits.length
+
+    def infer(self, inputs: Inputs) -> Floats:
+        return infer_in_shapes(inputs, self, self._shape, self._run)
+
+    def close(self) -> None:
+        self._runner.close()
+
+    def _shape(self, lengths: Array) -> tuple[int, int]:
+        """The shape that costs least for each window that it reads."""
+        waiting, longest = len(lengths), int(lengths[0])
+        shapes = [
+            (rows, next(length for length in profile.lengths if length >= longest))
+            for profile in self._profiles
+            if profile.lengths[-1] >= longest
+            for rows in profile.rows
+        ]
+        # Launching an engine takes about as long as its work on 512 tokens.
+        return min(shapes, key=lambda shape: (512 + shape[0] * shape[1]) / min(shape[0], waiting))
+
+    def _run(self, inputs: Inputs) -> Floats:
+        return self._contract.logits(self._runner.infer(self._contract.feed(inputs)), np.shape(inputs.input_ids))
+
+
+def _buckets(usual: tuple[int, ...], low: int, high: int) -> list[int]:
+    return [*(size for size in usual if low <= size < high), high]

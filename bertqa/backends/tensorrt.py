@@ -1,0 +1,77 @@
+"""Builds checked engines from checkpoints, and keeps them in the cache."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+from bertqa import cache
+from bertqa.backends.engine import EngineBackend
+from bertqa.backends.verify import verify
+from bertqa.errors import BackendError, ModelError
+from bertqa.gpu.context import require_pycuda
+from bertqa.gpu.driver import Gpu
+from bertqa.model.checkpoint import Checkpoint
+from bertqa.model.exported import convert_export
+from bertqa.model.graph import GRAPH_VERSION, write_graph
+from bertqa.model.weights import Weights
+from bertqa.progress import announce
+from bertqa.trt import runtime
+from bertqa.trt.build import Shapes, build_from_onnx
+from bertqa.trt.runner import Runner
+
+DEFAULT_BATCH = 32
+
+
+def open_cached_engine(
+    checkpoint: Checkpoint,
+    precision: str,
+    gpu: Gpu,
+    batch_size: int | None,
+    length: int,
+    names: Mapping[str, str] | None,
+) -> EngineBackend:
+    version = runtime.describe()
+    require_pycuda()
+    shapes = Shapes((1, batch_size or DEFAULT_BATCH), (1, length))
+    key = GRAPH_VERSION, checkpoint.digest, precision, shapes, version, gpu.name, gpu.capability
+    path = cache.entry("engines", ".trt", *key)
+
+    def write(draft: Path) -> None:
+        announce(f"building a TensorRT engine for {checkpoint.name}. This happens once, and can take minutes.")
+        draft.write_bytes(build_plan(checkpoint, precision, shapes, gpu))
+        check_engine(draft, checkpoint, precision, gpu, names)
+
+    if cache.is_intact(path):
+        with suppress(ModelError):
+            return _open(path, checkpoint, precision, gpu, names)
+        cache.discard(path)
+    try:
+        return _open(cache.ensure(path, write), checkpoint, precision, gpu, names)
+    except ModelError as error:  # The engine is ours, so the fault is the runtime's.
+        raise BackendError(str(error)) from error
+
+
+def build_plan(checkpoint: Checkpoint, precision: str, shapes: Shapes, gpu: Gpu | None, fused: bool = False) -> bytes:
+    if fused:
+        from bertqa.trt.fused import build_fused
+
+        return build_fused(checkpoint.network, precision, shapes, gpu)
+    with tempfile.TemporaryDirectory(prefix="bertqa-", ignore_cleanup_errors=True) as folder:
+        if isinstance(checkpoint.network, Weights):
+            graph = write_graph(checkpoint.network, Path(folder), precision)
+        else:
+            graph = convert_export(checkpoint.network, Path(folder), precision)
+        return build_from_onnx(graph, [shapes], gpu)
+
+
+def check_engine(
+    path: Path, checkpoint: Checkpoint, precision: str, gpu: Gpu, names: Mapping[str, str] | None = None
+) -> None:
+    with closing(_open(path, checkpoint, precision, gpu, names)) as backend:
+        verify(backend, checkpoint, names)
+
+
+def _open(path: Path, checkpoint: Checkpoint, precision: str, gpu: Gpu, names: Mapping[str, str] | None) -> EngineBackend:
+    runner = Runner(path, device=gpu.index)
+    return EngineBackend(runner, precision, checkpoint.vocabulary_size, checkpoint.segment_types, names)

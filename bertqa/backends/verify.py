@@ -1,0 +1,60 @@
+"""Checks a backend's logits against the CPU graph's."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from bertqa import cache
+from bertqa.arrays import Floats
+from bertqa.backends.base import Backend
+from bertqa.backends.cpu import CpuBackend
+from bertqa.errors import BackendError
+from bertqa.model.checkpoint import Checkpoint
+from bertqa.model.weights import Dense, Layer, Norm, Weights
+from bertqa.text.vocabulary import load_tokenizer
+from bertqa.text.document import Document, tokenize
+from bertqa.text.features import pack
+from bertqa.text.library import Shelf
+from bertqa.text.windows import Cutter
+
+_TOLERANCE = 0.03
+_TEXTS = (
+    "The bridge was opened in 1932, after six years of work, and carries a road and two railway lines. " * 9,
+    "A ferry crossed the river until the bridge was built.",
+    "Engineers from the city council inspect the bridge each spring, and paint it every ten years. " * 3,
+)
+
+
+def verify(backend: Backend, checkpoint: Checkpoint, names: Mapping[str, str] | None = None) -> None:
+    tokenizer, length = checkpoint.tokenizer, min(backend.limits.length, 128)
+    shelf = Shelf([Document(text) for text in _TEXTS], [])
+    tokenize(shelf.documents, tokenizer)
+    query = Cutter(tokenizer, length, length, 64).cut(shelf, "", tokenizer.questions(["When?"])[0][:1], None)
+    inputs = pack(query.windows, tokenizer, length)
+    with closing(CpuBackend(checkpoint, "fp32", names=names)) as cpu:
+        expected = cpu.infer(inputs)[inputs.input_mask > 0]
+    error = np.linalg.norm(backend.infer(inputs)[inputs.input_mask > 0] - expected) / np.linalg.norm(expected)
+    if not error < _TOLERANCE:
+        raise BackendError(
+            f"The {backend.precision} engine's logits differ from the CPU's by {error:.1%}, so it was not kept. "
+            "Try precision='fp32', or another version of TensorRT."
+        )
+
+
+def trial_checkpoint() -> Checkpoint:
+    """A tiny random network, to find out whether a backend works without downloading one."""
+    random, width, tokenizer = np.random.default_rng(0), 64, load_tokenizer(cache.shipped("vocab") / "vocab.txt")
+
+    def draw(*shape: int) -> Floats:
+        return random.standard_normal(shape, np.float32) / 8
+
+    def dense(outputs: int) -> Dense:
+        return Dense(draw(outputs, width), draw(outputs))
+
+    norm = Norm(1 + draw(width), draw(width))
+    layer = Layer(dense(3 * width), dense(width), norm, dense(width), dense(width), norm)
+    tables = draw(tokenizer.size, width), draw(64, width), draw(2, width)
+    weights = Weights(*tables, norm, None, [layer], dense(2), heads=1, epsilon=1e-5, activation="gelu")
+    return Checkpoint("a trial network", tokenizer, weights, [Path(__file__)], 64, tokenizer.size, 2)

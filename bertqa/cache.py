@@ -1,0 +1,116 @@
+"""Locked, atomic files in the cache folder. Every entry can be rebuilt."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bertqa.errors import BackendError
+
+_VERSION = 1
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("BERTQA_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("bertqa")
+
+
+def shipped(name: str) -> Path:
+    """A folder that lies inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "_data" / name if (package / "_data").is_dir() else package.parent / name
+
+
+def entry(kind: str, suffix: str, *key: object) -> Path:
+    """Where the entry that depends on exactly `key` belongs."""
+    digest = hashlib.sha256(json.dumps([_VERSION, *key], default=str).encode()).hexdigest()
+    return folder() / kind / f"{digest[:24]}{suffix}"
+
+
+def file_digest(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the place of `path` only if the block finishes."""
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def is_intact(path: Path) -> bool:
+    try:
+        return _seal(path).read_bytes() == _seal_text(path)
+    except OSError:
+        return False
+
+
+def ensure(path: Path, write: Callable[[Path], object]) -> Path:
+    """Have `write` make the entry, unless an intact one is there. Other processes wait and share it."""
+    if not is_intact(path):
+        with _locked(path):
+            if not is_intact(path):
+                _write_sealed(path, write)
+    return path
+
+
+def load(path: Path) -> bytes | None:
+    with suppress(OSError):
+        if is_intact(path):
+            return path.read_bytes()
+    return None
+
+
+def remember(path: Path, data: bytes) -> None:
+    """Store something that only saves time, so that failing to store it is no error."""
+    with suppress(BackendError), _locked(path):
+        _write_sealed(path, lambda draft: draft.write_bytes(data))
+
+
+def discard(path: Path) -> None:
+    with _locked(path):
+        _seal(path).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock"):
+            yield
+    except OSError as error:
+        raise BackendError(
+            f"Cannot write to the cache in {folder()}: {error.strerror or error}. "
+            "Set BERTQA_CACHE to a writable folder with free space."
+        ) from error
+
+
+def _write_sealed(path: Path, write: Callable[[Path], object]) -> None:
+    with replacing(path) as draft:
+        write(draft)
+    with replacing(_seal(path)) as draft:
+        draft.write_bytes(_seal_text(path))
+
+
+def _seal(path: Path) -> Path:
+    return path.with_name(f"{path.name}.seal")
+
+
+def _seal_text(path: Path) -> bytes:
+    return json.dumps({"version": _VERSION, "sha256": file_digest(path)}).encode()

@@ -1,0 +1,50 @@
+"""The `bertqa` command."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bertqa import __version__
+from bertqa.cli import ask, bench, build, doctor, eval
+from bertqa.errors import BertQAError
+from bertqa.render.markup import printable
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)}. See `{self.prog} --help`.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="bertqa", description="Extractive question answering on a GPU or CPU.")
+    parser.add_argument("--version", action="version", version=f"bertqa {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (ask, eval, bench, build, doctor):
+        command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    parsed = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            status: int = parsed.run(parsed) or 0
+        sys.stdout.flush()
+    except BertQAError as error:
+        _say("error", error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
+        return 141
+    return status
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"bertqa: {kind}: {printable(str(message))}", file=sys.stderr)

@@ -1,0 +1,72 @@
+"""Report the driver, GPU, runtimes and cache, and which backends work."""
+
+import platform
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import closing, suppress
+from importlib import metadata
+
+from bertqa import __version__, cache
+from bertqa.errors import BertQAError
+from bertqa.gpu import driver
+from bertqa.gpu.toolkit import find_toolkit
+from bertqa.render.markup import printable
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", type=int, default=0, metavar="N", help="which GPU")
+
+
+def run(parsed: Namespace) -> int:
+    from bertqa.trt import runtime
+
+    _line("bertqa", lambda: f"{__version__} on Python {platform.python_version()}, {platform.platform()}")
+    _line("driver", _driver)
+    _line("GPU", lambda: _gpu(parsed.device))
+    _line("TensorRT", runtime.describe)
+    _line("nvcc", lambda: "{0.version} at {0.nvcc}, with {0.cublas_library}".format(find_toolkit()))
+    for package in ("pycuda", "onnxruntime", "tokenizers"):
+        print(f"{package:13}{_version(package)}")
+    _line("cache", _cache)
+    print("\nBackends, each tried on a small network:")
+    working = [_line(name, lambda name=name: _trial(name, parsed.device), "unavailable: ") for name in ("cuda", "tensorrt", "cpu")]  # type: ignore[misc]
+    return 0 if any(working) else 1
+
+
+def _line(label: str, find: Callable[[], str], failed: str = "") -> bool:
+    try:
+        print(f"{label:13}{printable(find())}", flush=True)
+    except BertQAError as error:
+        print(f"{label:13}{failed}{printable(str(error))}", flush=True)
+        return False
+    return True
+
+
+def _driver() -> str:
+    return "runs CUDA up to {}.{}".format(*driver.cuda_version())
+
+
+def _gpu(device: int) -> str:
+    gpu = driver.gpu(device)
+    return f"{gpu.name}, compute capability {gpu.capability[0]}.{gpu.capability[1]}, {gpu.memory / 2**30:.0f} GiB"
+
+
+def _version(package: str) -> str:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return "not installed"
+
+
+def _cache() -> str:
+    size = sum(path.stat().st_size for path in cache.folder().rglob("*") if path.is_file())
+    return f"{cache.folder()}, {size / 2**20:,.0f} MiB (safe to delete)"
+
+
+def _trial(name: str, device: int) -> str:
+    from bertqa.backends.choose import Request, open_backend
+    from bertqa.backends.verify import trial_checkpoint, verify
+
+    checkpoint = trial_checkpoint()
+    with closing(open_backend(name, checkpoint, Request(device=device, batch_size=1), 32)) as backend:
+        verify(backend, checkpoint)
+        return f"works ({backend.precision})"

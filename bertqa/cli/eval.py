@@ -1,0 +1,33 @@
+"""Score a model on labelled questions."""
+
+import json
+from argparse import ArgumentParser, Namespace
+
+import bertqa
+from bertqa.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="SQuAD JSON, JSON Lines, CSV or TSV, perhaps compressed")
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    parser.add_argument("-o", "--output", metavar="FOLDER", help="write SQuAD's predictions, n-best and null-odds files")
+    options.add_answer_flags(parser, top_k="for top-k accuracy")
+    options.add_reader_flags(parser)
+
+
+def run(parsed: Namespace) -> None:
+    from bertqa.evaluation.data import load_examples
+
+    examples = load_examples(parsed.file)
+    with bertqa.Reader(**options.reader_options(parsed)) as reader:
+        report = bertqa.evaluate(reader, examples, batch_size=getattr(parsed, "batch_size", 8), **options.answer_options(parsed))
+    if parsed.json:
+        print(json.dumps(report.to_dict()))
+    else:
+        print(f"{'':14}{'questions':>10}{'exact match':>13}{'F1':>8}")
+        for name, count, exact, f1 in report._rows():
+            print(f"{name:14}{count:10,}{exact:13.2f}{f1:8.2f}")
+        print(f"Top-{report.top_k} accuracy {report.top_k_accuracy:.2f}")
+        print(f"{report.questions_per_second:,.1f} questions a second on {reader.backend}, {reader.precision}")
+    if parsed.output:
+        report.save(parsed.output)

@@ -1,0 +1,57 @@
+"""The flags that mirror the options of `Reader` and `Reader.answer`. One that is not given keeps its default."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+_READER = (
+    *("model", "revision", "calibration", "backend", "precision", "device", "batch_size", "max_seq_length"),
+    *("doc_stride", "max_query_length", "vocab", "plugins", "lowercase", "names"),
+)
+_ANSWER = ("top_k", "max_answer_length", "allow_no_answer", "no_answer_threshold", "max_windows")
+
+
+def add_model_flags(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group("the reader", argument_default=SUPPRESS)
+    group.add_argument("--model", help="a hub name, a checkpoint folder or an engine file")
+    group.add_argument("--revision", help="a branch or commit on the hub")
+    group.add_argument("--precision", help="auto, fp32, fp16, fp8 or int8")
+    group.add_argument("--device", type=int, metavar="N", help="which GPU")
+    group.add_argument("--batch-size", type=int, metavar="N", help="the most windows in a batch")
+    group.add_argument("--max-seq-length", type=int, metavar="N", help="tokens in a window")
+    return group
+
+
+def add_reader_flags(parser: ArgumentParser) -> None:
+    group = add_model_flags(parser)
+    group.add_argument("--backend", help="auto, cuda, tensorrt or cpu")
+    group.add_argument("--calibration", metavar="FILE", help="a file from bertqa.calibrate")
+    group.add_argument("--doc-stride", type=int, metavar="N", help="the step between windows")
+    group.add_argument("--max-query-length", type=int, metavar="N", help="the most tokens of a question")
+    group.add_argument("--vocab", help="an engine's vocab.txt, tokenizer.json or checkpoint")
+    group.add_argument("--plugin", action="append", dest="plugins", metavar="LIBRARY", help="repeat, in loading order")
+    group.add_argument("--no-lowercase", action="store_false", dest="lowercase", help="for a cased vocab.txt")
+    group.add_argument("--name", action="append", dest="names", type=_name, metavar="ROLE=TENSOR", help="repeat")
+
+
+def add_answer_flags(parser: ArgumentParser, top_k: str) -> None:
+    group = parser.add_argument_group("answers", argument_default=SUPPRESS)
+    group.add_argument("--top-k", type=int, metavar="N", help=top_k)
+    group.add_argument("--max-answer-length", type=int, metavar="N", help="in tokens")
+    group.add_argument("--max-windows", type=int, metavar="N", help="read only the N best-matching windows")
+    group.add_argument("--no-answer-threshold", type=float, metavar="X", help="higher answers more often")
+    group.add_argument("--force-answer", action="store_false", dest="allow_no_answer", help="never say no answer")
+
+
+def reader_options(parsed: Namespace) -> dict[str, Any]:
+    return {name: dict(value) if name == "names" else value for name, value in vars(parsed).items() if name in _READER}
+
+
+def answer_options(parsed: Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(parsed).items() if name in _ANSWER}
+
+
+def _name(text: str) -> tuple[str, str]:
+    role, equals, tensor = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected ROLE=TENSOR, such as input_mask=mask, not {text!r}")
+    return role, tensor

@@ -1,0 +1,1 @@
+"""Logits to ranked spans, scores and results."""

@@ -1,0 +1,104 @@
+"""The no-answer threshold and the scale of scores, and the file that holds them."""
+
+import json
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bertqa.cache import replacing
+from bertqa.decode.evidence import Evidence
+from bertqa.errors import InputError, ModelError, first_line, warn
+from bertqa.render.reports import ScoreQuality, calibration_html
+
+_FORMAT, _VERSION = "bertqa-calibration", 1
+_BUILT_IN = Path(__file__).with_name("default_calibration.json")
+
+
+def answerable_terms(evidence: Evidence) -> tuple[float, ...]:
+    return 1.0, evidence.margin, math.log1p(-evidence.lexical)
+
+
+def exact_terms(evidence: Evidence) -> tuple[float, ...]:
+    share = min(max(evidence.share, 1e-3), 1 - 1e-3)
+    return 1.0, math.log(share / (1 - share)), math.log1p(math.exp(-evidence.lead / 4))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A score is P(the text has an answer) x P(the best span is exactly it), each a logistic curve."""
+
+    checkpoint: str = ""
+    threshold: float = 0.0
+    _identity: str = field(default="", repr=False)
+    _answerable: tuple[float, ...] = field(default=(0.0, 0.5, 0.0), repr=False)
+    _exact: tuple[float, ...] = field(default=(0.5, 0.75, -2.0), repr=False)
+    _quality: dict[str, ScoreQuality] = field(default_factory=dict, repr=False, compare=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a small JSON file to pass as `Reader(calibration=path)`."""
+        content = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "checkpoint": self.checkpoint,
+            "identity": self._identity,
+            "threshold": self.threshold,
+            "answerable": self._answerable,
+            "exact": self._exact,
+        }
+        try:
+            with replacing(Path(path).expanduser()) as draft:
+                draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
+
+    def _chances(self, evidence: Evidence) -> tuple[float, float]:
+        """That there is an answer, and that the best span is it."""
+        answerable = _logistic(self._answerable, answerable_terms(evidence))
+        return answerable, answerable * _logistic(self._exact, exact_terms(evidence))
+
+    def _repr_html_(self) -> str:
+        return calibration_html(self.checkpoint, self.threshold, self._quality)
+
+
+def choose_calibration(given: str | os.PathLike[str] | Calibration | None, model: str, identity: str) -> Calibration:
+    if given is None:
+        built_in = _load(_BUILT_IN)
+        return built_in if built_in._identity == identity else Calibration(model, _identity=identity)
+    if not isinstance(given, Calibration | str | os.PathLike):
+        raise InputError(f"calibration must be a path, or what bertqa.calibrate returned, not {given!r}.")
+    calibration = given if isinstance(given, Calibration) else _load(Path(given).expanduser())
+    if calibration._identity != identity:
+        warn(
+            f"The calibration was fitted for the checkpoint {calibration.checkpoint}, whose weights are not those of "
+            f"{model}. Scores and the no-answer threshold may be off: run bertqa.calibrate again."
+        )
+    return calibration
+
+
+def _load(path: Path) -> Calibration:
+    try:
+        content = json.loads(path.read_bytes())
+        if not isinstance(content, dict) or content.get("format") != _FORMAT:
+            raise ValueError("it is some other kind of file")
+        if content["version"] != _VERSION:
+            raise ModelError(f"{path} is a calibration of version {content['version']}. Upgrade bertqa to read it.")
+        (threshold,) = _numbers([content["threshold"]], 1)
+        curves = _numbers(content["answerable"], 3), _numbers(content["exact"], 3)
+        return Calibration(str(content["checkpoint"]), threshold, str(content["identity"]), *curves)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(
+            f"Cannot read the calibration {path}: {first_line(error)}. Write one with bertqa.calibrate(...).save(path)."
+        ) from error
+
+
+def _numbers(values: Any, count: int) -> tuple[float, ...]:
+    numbers = tuple(map(float, values))
+    if len(numbers) != count or not all(map(math.isfinite, numbers)):
+        raise ValueError(f"expected {count} finite numbers, found {values}")
+    return numbers
+
+
+def _logistic(weights: tuple[float, ...], terms: tuple[float, ...]) -> float:
+    return 0.5 + 0.5 * math.tanh(sum(map(float.__mul__, weights, terms)) / 2)

@@ -1,0 +1,35 @@
+"""The options of one call."""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+from bertqa.errors import InputError, whole_number
+
+
+class Options(NamedTuple):
+    top_k: int
+    max_answer_length: int
+    distinct: bool
+    threshold: float  # Infinite when an answer is forced.
+    max_windows: int | None
+
+
+def checked_options(
+    top_k: int,
+    max_answer_length: int,
+    distinct: bool,
+    allow_no_answer: bool,
+    no_answer_threshold: float,
+    max_windows: int | None,
+) -> Options:
+    number = isinstance(no_answer_threshold, float | Real) and not isinstance(no_answer_threshold, bool)
+    if not number or math.isnan(no_answer_threshold):
+        raise InputError(f"no_answer_threshold must be a number, not {no_answer_threshold!r}.")
+    return Options(
+        whole_number("top_k", top_k),
+        whole_number("max_answer_length", max_answer_length),
+        bool(distinct),
+        float(no_answer_threshold) if allow_no_answer else math.inf,
+        None if max_windows is None else whole_number("max_windows", max_windows),
+    )

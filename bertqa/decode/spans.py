@@ -1,0 +1,67 @@
+"""The best span of every window in a batch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bertqa.arrays import Floats
+from bertqa.text.windows import Window
+
+BLOCKED = -1e30  # Finite, so that sums and differences of blocked logits never make NaN.
+LEXICAL_WEIGHT = 2.0
+
+
+class Reading(NamedTuple):
+    """What the network made of one window. Positions count from the window's first document token."""
+
+    rank: float  # The margin plus the lexical score: the one scale for all windows.
+    margin: float  # The best span's logits, less the no-answer logits.
+    null_logits: list[float]
+    opening: int
+    closing: int
+    share: float  # The span's probability within the window.
+    logits: Floats  # (2, size): start and end, BLOCKED where no answer may open or close.
+    window: Window
+
+    def characters(self) -> tuple[int, int]:
+        tokens, first = self.window.tokens, self.window.first
+        return tokens.starts.item(first + self.opening), tokens.ends.item(first + self.closing)
+
+
+def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int) -> list[Reading | None]:
+    """None for a window that holds no whole word."""
+    count, width = len(windows), max(window.size for window in windows)
+    scores = np.full((count, 2, width), BLOCKED, np.float32)
+    by_side = logits.transpose(0, 2, 1)
+    for row, (lead, tokens, _, first, size, _, _) in enumerate(windows):
+        text = by_side[row, :, len(lead) : len(lead) + size]
+        np.copyto(scores[row, :, :size], text, where=tokens.edges[:, first : first + size])
+    starts, ends = scores[:, 0], scores[:, 1]
+
+    reach = _running_max(ends, max_answer_length)
+    rows, openings = np.arange(count), (starts + reach).argmax(axis=1)
+    closings = ((ends == reach[rows, openings, None]) & (np.arange(width) >= openings[:, None])).argmax(axis=1)
+    peaks = scores.max(axis=2, keepdims=True)
+    normalizers = (np.log(np.exp(scores - peaks).sum(axis=2)) + peaks[:, :, 0]).tolist()
+
+    readings: list[Reading | None] = []
+    columns = zip(windows, scores, openings.tolist(), closings.tolist(), logits[:, 0].tolist(), normalizers, strict=True)
+    for window, own, opening, closing, nulls, normalizer in columns:
+        value, null = own.item(0, opening) + own.item(1, closing), sum(nulls)
+        if value < BLOCKED / 2:
+            readings.append(None)
+            continue
+        rank, share = value - null + LEXICAL_WEIGHT * window.lexical, min(1.0, np.e ** (value - sum(normalizer)))
+        readings.append(Reading(rank, value - null, nulls, opening, closing, share, own[:, : window.size].copy(), window))
+    return readings
+
+
+def _running_max(values: Floats, length: int) -> Floats:
+    """`result[:, i] = values[:, i : i + length].max(axis=1)`, by doubling."""
+    result, covered = values.copy(), 1
+    while covered < min(length, values.shape[1]):
+        step = min(covered, length - covered)
+        result[:, :-step] = np.maximum(result[:, :-step], result[:, step:])
+        covered += step
+    return result

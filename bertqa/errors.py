@@ -1,0 +1,45 @@
+"""The error types, and the checks and warnings that every stage shares."""
+
+import operator
+import sys
+import warnings
+from types import FrameType
+from typing import Any
+
+
+class BertQAError(Exception):
+    """The base of every error that bertqa raises on purpose."""
+
+
+class InputError(BertQAError, ValueError):
+    """A document, question, option or data file cannot be used."""
+
+
+class ModelError(BertQAError):
+    """A checkpoint, vocabulary, calibration or engine file cannot be used."""
+
+
+class BackendError(BertQAError):
+    """A runtime is missing, cannot serve the request, or failed."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the cause lies."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bertqa":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """`value` as an int, or an InputError that names the option."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return operator.index(value)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    lines = str(error).strip().splitlines()
+    return (lines[0][:300] if lines else type(error).__name__).rstrip(".")

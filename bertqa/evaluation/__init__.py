@@ -1,0 +1,1 @@
+"""Accuracy on labelled questions, and scores that mean something."""

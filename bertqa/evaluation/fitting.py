@@ -1,0 +1,118 @@
+"""`bertqa.calibrate`: fits the no-answer threshold and the scale of scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bertqa.decode.calibration import Calibration, answerable_terms, exact_terms
+from bertqa.decode.evidence import Evidence
+from bertqa.errors import InputError, warn
+from bertqa.evaluation import metrics
+from bertqa.evaluation.data import Data, load_examples
+from bertqa.evaluation.report import answer_examples
+from bertqa.progress import ProgressOption
+from bertqa.reader import Reader
+from bertqa.render.reports import ScoreQuality
+
+_FEWEST, _ENOUGH = 10, 100
+_FOLDS = 5
+_PULL = 2.0  # Towards the uncalibrated curves, so that a few dozen questions cannot bend them far.
+_THRESHOLD_BLUR = 1.0  # In logits. The best cut of a small sample is mostly luck.
+
+
+class Observation(NamedTuple):
+    """The best span for one question, whether or not it would be given."""
+
+    article: str
+    evidence: Evidence
+    answerable: bool
+    exact: bool
+    f1: float
+
+
+def calibrate(
+    reader: Reader, data: Data, *, batch_size: int = 8, progress: ProgressOption = None, **options: Any
+) -> Calibration:
+    """Fit on labelled questions. What it displays is judged on articles that were left out of a fit."""
+    observations = observe(reader, data, batch_size, progress, **options)
+    if len(observations) < _FEWEST:
+        raise InputError(f"Calibration needs at least {_FEWEST} questions, and got {len(observations)}.")
+    if len(observations) < _ENOUGH:
+        warn(f"{len(observations)} questions give only a rough calibration. Use several hundred.")
+    if all(each.answerable for each in observations):
+        warn("Every question is answerable, so the calibrated reader will almost never say that there is no answer.")
+    start = Calibration(reader.model, _identity=reader._identity)
+    return replace(fit(start, observations), _quality=_cross_validated(start, observations))
+
+
+def observe(reader: Reader, data: Data, batch_size: int, progress: ProgressOption, **options: Any) -> list[Observation]:
+    examples = load_examples(data)
+    results = answer_examples(reader, examples, batch_size, progress, **options | {"top_k": 1, "allow_no_answer": False})
+    return [
+        Observation(
+            example.title or example.context,
+            result._evidence,
+            bool(example.answers),
+            metrics.exact_match(result.text, example.answers),
+            metrics.f1(result.text, example.answers),
+        )
+        for example, result in zip(examples, results, strict=True)
+        if result._evidence
+    ]
+
+
+def fit(start: Calibration, observations: Sequence[Observation]) -> Calibration:
+    answerable = [each for each in observations if each.answerable]
+    return replace(
+        start,
+        threshold=_best_threshold(observations),
+        _answerable=_logistic_fit(
+            [answerable_terms(o.evidence) for o in observations], [o.answerable for o in observations], start._answerable
+        ),
+        _exact=_logistic_fit([exact_terms(o.evidence) for o in answerable], [o.exact for o in answerable], start._exact),
+    )
+
+
+def predictions(calibration: Calibration, observations: Sequence[Observation]) -> list[tuple[float, bool]]:
+    """The score that each result would have, and whether it would be an exact match."""
+    scored = []
+    for each in observations:
+        answerable, exact = calibration._chances(each.evidence)
+        abstains = -each.evidence.margin > calibration.threshold
+        scored.append((1 - answerable, not each.answerable) if abstains else (exact, each.exact))
+    return scored
+
+
+def _cross_validated(start: Calibration, observations: list[Observation]) -> dict[str, ScoreQuality]:
+    articles = {article: number for number, article in enumerate(dict.fromkeys(o.article for o in observations))}
+    folds = min(_FOLDS, len(articles))
+    if folds < 2:
+        return {}
+    after = []
+    for fold in range(folds):
+        fitted = fit(start, [each for each in observations if articles[each.article] % folds != fold])
+        after += predictions(fitted, [each for each in observations if articles[each.article] % folds == fold])
+    scored = {"uncalibrated": predictions(start, observations), "calibrated, on held-back articles": after}
+    return {name: metrics.score_quality(*zip(*pairs, strict=True)) for name, pairs in scored.items()}
+
+
+def _best_threshold(observations: Sequence[Observation]) -> float:
+    """The one that gives the best F1, with each question's margin a little blurred."""
+    differences = np.array([-each.evidence.margin for each in observations])
+    gains = np.array([each.f1 - (not each.answerable) for each in observations])  # Of answering over abstaining.
+    trials = np.linspace(math.floor(differences.min()) - 5, math.ceil(differences.max()) + 5, 601)
+    totals = [gains @ np.tanh((trial - differences) / (2 * _THRESHOLD_BLUR)) for trial in trials]
+    return round(float(trials[np.argmax(totals)]), 2)
+
+
+def _logistic_fit(terms: list[tuple[float, ...]], labels: list[bool], prior: tuple[float, ...]) -> tuple[float, ...]:
+    """Ridge-penalized logistic regression. Each step minimizes a bound on the loss, so it cannot diverge."""
+    x, y, weights = np.array(terms).reshape(-1, len(prior)), np.array(labels, float), np.array(prior)
+    step = np.linalg.inv(x.T @ x / 4 + _PULL * np.eye(len(prior)))
+    for _ in range(500):
+        chances = 0.5 + 0.5 * np.tanh(x @ weights / 2)
+        weights -= step @ (x.T @ (chances - y) + _PULL * (weights - prior))
+    return tuple(round(float(weight), 4) for weight in weights)

@@ -1,0 +1,143 @@
+"""Labelled questions from records in any of the usual shapes."""
+
+import ast
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any, NamedTuple
+
+from bertqa.errors import InputError
+from bertqa.files.limits import check_characters
+from bertqa.text.questions import check_question
+
+_SYNONYMS = {
+    "context": ("context", "document", "doc", "passage", "paragraph", "text"),
+    "question": ("question", "query"),
+    "answers": ("answers", "answer", "answer_text", "answers_text", "gold_answer", "expected_answer"),
+    "id": ("id", "question_id", "qid"),
+    "title": ("title", "article"),
+    "is_impossible": ("is_impossible", "impossible", "unanswerable"),
+}
+_MOST_FAULTS_NAMED = 5
+
+Placed = tuple[str, Any]  # Where a record stands, and the record, or the InputError that reading it gave.
+
+
+class Example(NamedTuple):
+    id: str
+    context: str
+    question: str
+    answers: tuple[str, ...]  # Empty if the context does not answer the question.
+    title: str | None
+
+
+def field_name(heading: object) -> str:
+    return re.sub(r"[\W_]+", "_", str(heading).lower()).strip("_")
+
+
+def fields_of(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """A record's values under our names for them."""
+    named = {field_name(key): value for key, value in record.items()}
+    found = {ours: next((name for name in names if name in named), None) for ours, names in _SYNONYMS.items()}
+    fields = {ours: named[theirs] for ours, theirs in found.items() if theirs}
+    if numbered := [value for name, value in named.items() if re.fullmatch(r"answer_?\d+", name)]:
+        fields["answers"] = [fields.get("answers"), *numbered]
+    return fields
+
+
+def examples_from(records: Iterable[Placed], origin: str) -> list[Example]:
+    """Raises if any record cannot be used, since a score on part of the data would mislead."""
+    examples, faults, ids = [], [], set()
+    for place, record in records:
+        try:
+            example = _example(record, len(examples))
+        except InputError as error:
+            faults.append(f"{place}: {error}")
+            continue
+        while example.id in ids:  # SQuAD's output files are keyed by id.
+            example = example._replace(id=f"{example.id}#{len(examples)}")
+        ids.add(example.id)
+        examples.append(example)
+    if faults:
+        more = f" And {len(faults) - _MOST_FAULTS_NAMED} more." if len(faults) > _MOST_FAULTS_NAMED else ""
+        raise InputError(f"Mend or remove these records of {origin}. {' '.join(faults[:_MOST_FAULTS_NAMED])}{more}")
+    if not examples:
+        raise InputError(f"There are no questions in {origin}.")
+    return examples
+
+
+def flattened(items: Iterable[Any], noun: str = "record") -> Iterator[Placed]:
+    for number, item in enumerate(items, 1):
+        yield from unnested(f"{noun} {number}", item)
+
+
+def unnested(place: str, item: Any) -> Iterator[Placed]:
+    """A record, or all of those inside one of SQuAD's articles or paragraphs."""
+    key = next((key for key in ("paragraphs", "qas") if key in item), None) if isinstance(item, Mapping) else None
+    if key is None:
+        yield place, item
+    elif not isinstance(item[key], list):
+        yield place, InputError(f"Its {key} are not a list.")
+    else:
+        inherited = {name: item[name] for name in ("title", "context") if name in item}
+        for number, child in enumerate(item[key], 1):
+            inner = f"{place}, {'question' if key == 'qas' else 'paragraph'} {number}"
+            yield from unnested(inner, {**inherited, **child} if isinstance(child, Mapping) else child)
+
+
+def _example(record: Any, number: int) -> Example:
+    if isinstance(record, InputError):
+        raise record
+    if isinstance(record, Example):
+        return record
+    if not isinstance(record, Mapping):
+        raise InputError(f"It is a {type(record).__name__}, not a mapping with context, question and answers.")
+    fields = fields_of(record)
+    given_id = None if _is_empty(fields.get("id")) else str(fields["id"]).strip()
+    label = "It" if given_id is None else f"It (id {given_id:.40})"
+    for name in ("context", "question"):
+        if not isinstance(fields.get(name), str) or not fields[name].strip():
+            raise InputError(f"{label} has no {name}.")
+    check_question(fields["question"], None)
+    check_characters(len(fields["context"]))
+    impossible = str(fields.get("is_impossible")).strip().lower() in ("true", "1", "1.0", "yes")
+    if "answers" not in fields and not impossible:
+        raise InputError(f"{label} has no answers. Give an empty list if the context does not answer it.")
+    answers = () if impossible else tuple(_texts(fields["answers"]))
+    title = None if _is_empty(fields.get("title")) else str(fields["title"])
+    return Example(given_id or str(number), fields["context"], fields["question"], answers, title)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value)) or not str(value).strip()
+
+
+def _texts(answers: Any) -> Iterator[str]:
+    if _is_empty(answers):
+        return
+    if isinstance(answers, str):
+        inner = _structure(answers.strip())
+        yield from [answers.strip()] if inner is None else _texts(inner)
+    elif isinstance(answers, Real):
+        yield str(answers).removesuffix(".0")
+    elif isinstance(answers, Mapping) and "text" in answers:
+        yield from _texts(answers["text"])
+    elif isinstance(answers, Iterable) and not isinstance(answers, Mapping | bytes):
+        for each in answers:
+            yield from _texts(each)
+    else:
+        raise InputError("Its answers are not text, a list of texts, or a mapping with text.")
+
+
+def _structure(cell: str) -> Any:
+    """What a spreadsheet's cell holds, if it is a list of answers as JSON, Python or pandas print one."""
+    if not re.match(r"""\[\s*(?:["'{]|\]$)|\{\s*["'](?:text|answer_start)["']""", cell):
+        return None
+    with suppress(ValueError):
+        return json.loads(cell)
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(re.sub(r"array\((\[.*?\])(?:,\s*dtype=\w+)?\)", r"\1", cell, flags=re.DOTALL))
+    return None

@@ -1,0 +1,152 @@
+"""`bertqa.evaluate`, and its report."""
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from bertqa.cache import replacing
+from bertqa.decode.result import Result
+from bertqa.errors import InputError, whole_number
+from bertqa.evaluation import metrics
+from bertqa.evaluation.data import Data, load_examples
+from bertqa.evaluation.records import Example
+from bertqa.progress import ProgressOption
+from bertqa.reader import Reader
+from bertqa.render import markup, reports
+
+MOST_EXAMPLES_SHOWN = 10
+_SQUAD_NBEST = 20
+
+
+class Outcome(NamedTuple):
+    """How one question went."""
+
+    id: str
+    question: str
+    answers: tuple[str, ...]
+    prediction: str
+    score: float
+    exact_match: bool
+    f1: float
+
+
+class Scores(NamedTuple):
+    questions: int
+    exact_match: float
+    f1: float
+
+
+class Evaluation:
+    """`exact_match`, `f1` and `top_k_accuracy` run from 0 to 100."""
+
+    def __init__(self, reader: Reader, examples: list[Example], results: list[Result], top_k: int, seconds: float) -> None:
+        self._reader, self._results = f"{reader.model} on {reader.backend}, {reader.precision}", results
+        self.outcomes = [_outcome(example, result) for example, result in zip(examples, results, strict=True)]
+        self.questions, self.exact_match, self.f1 = _scores(self.outcomes)
+        splits = ([each for each in self.outcomes if bool(each.answers) == wanted] for wanted in (True, False))
+        self.answerable, self.unanswerable = (_scores(split) if split else None for split in splits)
+        self.top_k = top_k
+        self.top_k_accuracy = 100 * fmean(
+            any(metrics.exact_match(text, example.answers) for text in _first_candidates(result, top_k))
+            for example, result in zip(examples, results, strict=True)
+        )
+        self.questions_per_second = len(examples) / seconds
+
+    @property
+    def mistakes(self) -> list[Outcome]:
+        """The worst first: those with least overlap, and among them the most confident."""
+        return sorted((each for each in self.outcomes if not each.exact_match), key=lambda each: (each.f1, -each.score))
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "questions", "exact_match", "f1", "top_k", "top_k_accuracy", "questions_per_second"
+        splits = {"answerable": self.answerable, "unanswerable": self.unanswerable}
+        return {name: getattr(self, name) for name in names} | {k: v and v._asdict() for k, v in splits.items()}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write SQuAD's predictions.json, nbest_predictions.json and null_odds.json."""
+        classic = {each.id: result.to_squad() for each, result in zip(self.outcomes, self._results, strict=True)}
+        files = {
+            "predictions.json": {key: each.prediction for key, each in classic.items()},
+            "nbest_predictions.json": {key: each.nbest for key, each in classic.items()},
+            # The official script needs a number even where there was no text to answer from.
+            "null_odds.json": {key: 1e6 if each.score_diff is None else each.score_diff for key, each in classic.items()},
+        }
+        try:
+            Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
+            for name, content in files.items():
+                with replacing(Path(folder, name).expanduser()) as draft:
+                    draft.write_text(json.dumps(content, indent=1) + "\n")
+        except OSError as error:
+            raise InputError(f"Cannot write to {os.fspath(folder)}: {error.strerror}.") from error
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self.questions:,} questions: exact match {self.exact_match:.2f}, F1 {self.f1:.2f}>"
+
+    def _rows(self) -> list[tuple[str, int, float, float]]:
+        splits = {"All": _scores(self.outcomes), "Answerable": self.answerable, "Unanswerable": self.unanswerable}
+        return [(name, *scores) for name, scores in splits.items() if scores]
+
+    def _repr_html_(self) -> str:
+        worst = [
+            [each.question, " / ".join(dict.fromkeys(each.answers)), each.prediction, f"{each.score:.2f}"]
+            for each in self.mistakes[:MOST_EXAMPLES_SHOWN]
+        ]
+        quality = metrics.score_quality([o.score for o in self.outcomes], [o.exact_match for o in self.outcomes])
+        return markup.card(
+            markup.headline(f"F1 {self.f1:.2f}, exact match {self.exact_match:.2f}"),
+            markup.note(
+                markup.escape(self._reader),
+                f"top-{self.top_k} accuracy {self.top_k_accuracy:.2f}",
+                f"{self.questions_per_second:,.0f} questions a second",
+            ),
+            reports.scores_html(self._rows()),
+            reports.examples_html("Worst mistakes", ["Question", "Expected", "Got", "Score"], worst),
+            reports.quality_html({"this reader": quality}),
+        )
+
+
+def evaluate(
+    reader: Reader, data: Data, *, batch_size: int = 8, top_k: int = 1, progress: ProgressOption = None, **options: Any
+) -> Evaluation:
+    """Score a reader on labelled questions. `options` are those of `Reader.answer`.
+
+    On data with no unanswerable question, such as SQuAD 1.1, the reader must answer unless `allow_no_answer` is given.
+    """
+    examples, top_k = load_examples(data), whole_number("top_k", top_k)
+    if options.get("no_answer_threshold") is None:
+        options.setdefault("allow_no_answer", not all(example.answers for example in examples))
+    started = time.perf_counter()
+    results = answer_examples(reader, examples, batch_size, progress, top_k=max(top_k, _SQUAD_NBEST), **options)
+    return Evaluation(reader, examples, results, top_k, time.perf_counter() - started)
+
+
+def answer_examples(
+    reader: Reader, examples: list[Example], batch_size: int, progress: ProgressOption, **options: Any
+) -> list[Result]:
+    if not isinstance(reader, Reader):
+        raise InputError(f"The first argument must be a bertqa.Reader, not {type(reader).__name__}.")
+    pairs = [(example.context, example.question) for example in examples]
+    return reader._answer(pairs, reader._options(**options), progress, whole_number("batch_size", batch_size))
+
+
+def _outcome(example: Example, result: Result) -> Outcome:
+    marks = metrics.exact_match(result.text, example.answers), metrics.f1(result.text, example.answers)
+    return Outcome(example.id, example.question, example.answers, result.text, result.score, *marks)
+
+
+def _scores(outcomes: Sequence[Outcome]) -> Scores:
+    return Scores(len(outcomes), 100 * fmean(o.exact_match for o in outcomes), 100 * fmean(o.f1 for o in outcomes))
+
+
+def _first_candidates(result: Result, count: int) -> list[str]:
+    """The prediction, then the other candidates by score, no-answer among them."""
+    if count == 1:
+        return [result.text]
+    if not result:
+        return ["", *(each.text for each in result.nbest)][:count]
+    others = [(each.score, each.text) for each in result.nbest[1:]] + [(result._chance_of_none, "")]
+    return [result.text, *(text for _, text in sorted(others, key=lambda other: -other[0]))][:count]

@@ -1,0 +1,62 @@
+"""Records from CSV or TSV as spreadsheets save it."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from bertqa.errors import InputError
+from bertqa.evaluation.records import Placed, field_name, fields_of
+from bertqa.files.limits import MAX_CHARACTERS
+
+_SEPARATORS = ",\t;|"
+_ROWS_ABOVE_HEADER = 50
+
+
+def sheet_records(text: str) -> Iterator[Placed]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
+    separator, header_row, header = _find_header(text)
+    names = [field_name(cell) for cell in header]
+    if twice := next((name for name in names if name and names.count(name) > 1 and fields_of({name: 0})), None):
+        raise InputError(f"Its header has two columns called {twice}. Rename one (answer 1, answer 2, ...).")
+    rows = _rows(text, separator)
+    line = 1
+    for number, cells in enumerate(rows):
+        place, line = f"line {line}", rows.line_num + 1  # type: ignore[attr-defined]
+        if number <= header_row or not any(cell.strip() for cell in cells) or cells == header:
+            continue
+        if any(cell.strip() for cell in cells[len(header) :]):
+            yield place, InputError(f"It has more cells than the header. Put quotes around text with {separator!r}.")
+        else:
+            yield place, dict(zip(header, [cell.strip() for cell in cells] + [""] * len(header), strict=False))
+    if separator != "\t" and text.count('"') % 2 and _ends_inside_quotes(text, separator):
+        yield place, InputError("It opens a quotation mark that is never closed.")
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    # Tab-separated files are often written with no quoting at all, and then a quotation mark is just text.
+    quoting = csv.QUOTE_NONE if separator == "\t" and not _is_well_quoted(text, separator) else csv.QUOTE_MINIMAL
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, quoting=quoting)  # type: ignore[call-overload, no-any-return, unused-ignore]
+
+
+def _is_well_quoted(text: str, separator: str) -> bool:
+    with suppress(csv.Error):
+        return sum(1 for _ in csv.reader(io.StringIO(text), delimiter=separator, strict=True)) >= 0
+    return False
+
+
+def _ends_inside_quotes(text: str, separator: str) -> bool:
+    *_, last = _rows(f"{text}\nend", separator)
+    return last != ["end"]
+
+
+def _find_header(text: str) -> tuple[str, int, list[str]]:
+    for separator in _SEPARATORS:
+        for number, cells in enumerate(islice(_rows(text, separator), _ROWS_ABOVE_HEADER)):
+            fields = fields_of(dict.fromkeys(cells))
+            if "context" in fields and "question" in fields:
+                if "answers" not in fields:
+                    raise InputError("Its header has no column called answer or answers.")
+                return separator, number, cells
+    raise InputError("It is not JSON, nor a table with a header row that names context, question and answer.")

@@ -1,0 +1,83 @@
+"""A file's bytes to text. Each format's library is imported only when such a file is met."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+from bertqa.errors import InputError
+from bertqa.files.limits import check_bytes, check_characters
+from bertqa.files.plain import decode_text
+
+_OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
+_HTML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
+
+
+def read_file(path: Path) -> tuple[str, list[int]]:
+    """The file's text, and where its pages start, if it has pages."""
+    return extract(read_bytes(path), str(path))
+
+
+def read_bytes(path: Path, *, pipes: bool = False) -> bytes:
+    with naming(str(path)):
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            os.listdir(path)  # noqa: PTH208 (for its error, which gives the better reason)
+            raise InputError("It is a folder, or a link to one.")
+        if not stat.S_ISREG(status.st_mode) and not (pipes and stat.S_ISFIFO(status.st_mode)):
+            raise InputError("It is not a regular file.")
+        check_bytes(status.st_size)
+        return path.read_bytes()
+
+
+def extract(data: bytes, name: str) -> tuple[str, list[int]]:
+    suffix = PurePath(name).suffix.lower()
+    page_starts: list[int] = []
+    with naming(name):
+        check_bytes(len(data))
+        if data.startswith(_OFFICE_CONTAINER):
+            raise InputError("It is locked with a password, or in an old Office format. Save it as an unlocked DOCX.")
+        if data.startswith(b"{\\rtf"):
+            raise InputError("It is in Rich Text Format. Save it as DOCX or plain text.")
+        if suffix == ".pdf" or data.startswith(b"%PDF-"):
+            from bertqa.files.pdf import read_pdf
+
+            text, page_starts = read_pdf(data)
+        elif suffix == ".docx" or (data.startswith(b"PK\x03\x04") and b"word/document" in data):
+            from bertqa.files.docx import read_docx
+
+            text = read_docx(data)
+        elif suffix in (".html", ".htm", ".xhtml") or (not suffix and _HTML_START.match(data)):
+            from bertqa.files.html import read_html
+
+            text = read_html(data)
+        else:
+            text = decode_text(data)
+        check_characters(len(text))
+    return text, page_starts
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """The files below a folder in sorted order, less hidden ones. Links to folders are not followed."""
+    with naming(str(folder)):
+        paths = sorted(folder.iterdir())
+    for path in paths:
+        if path.name.startswith((".", "~$")):
+            continue
+        if path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK):
+            yield from walk(path)
+        else:
+            yield path
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Puts the file's name into errors."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot read {name}. {error}") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {name}. {getattr(error, 'strerror', None) or error}.") from error

@@ -1,0 +1,78 @@
+"""Compiles `plugins/` into a shared library in the cache. Run as a module, it prints the library's path."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bertqa import cache
+from bertqa.errors import BackendError
+from bertqa.gpu import driver
+from bertqa.gpu.toolkit import Toolkit, find_toolkit
+from bertqa.progress import announce
+
+Capability = tuple[int, int]
+
+_WITHOUT_A_GPU = ((8, 0), (9, 0))
+_FLAGS = ("-std=c++17", "-O3", "-lineinfo", "-Xcompiler=-fPIC,-fvisibility=hidden")
+
+
+def check_gpu(gpu: driver.Gpu) -> None:
+    if gpu.capability < (8, 0):
+        raise BackendError(
+            f"The cuda backend needs compute capability 8.0 or more, and {gpu.name} has "
+            f"{gpu.capability[0]}.{gpu.capability[1]}. Use backend='tensorrt'."
+        )
+
+
+def build_library(capabilities: Sequence[Capability] = _WITHOUT_A_GPU) -> Path:
+    toolkit = find_toolkit()
+    sources = sorted(path for path in cache.shipped("plugins").iterdir() if path.suffix in (".cu", ".cuh", ".h"))
+    # Hopper's own instructions need the "a" target.
+    names = [f"{major}{minor}{'a' if major == 9 else ''}" for major, minor in capabilities]
+    flags = [*_FLAGS, *(f"-gencode=arch=compute_{name},code=sm_{name}" for name in names)]
+    path = cache.entry("plugins", ".so", cache.file_digest(*sources), flags, toolkit)
+    return cache.ensure(path, lambda draft: _compile(toolkit, [s for s in sources if s.suffix == ".cu"], flags, draft))
+
+
+def _compile(toolkit: Toolkit, sources: list[Path], flags: list[str], library: Path) -> None:
+    if not (shutil.which("g++") or shutil.which("clang++") or "NVCC_PREPEND_FLAGS" in os.environ):
+        raise BackendError("nvcc needs a C++ compiler, and none was found. Install g++.")
+    announce("compiling the CUDA kernels. This happens once, and takes up to a minute.")
+    with tempfile.TemporaryDirectory(prefix="bertqa-") as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        # Only cuBLAS's own headers: its folder may also hold those of another CUDA than nvcc's.
+        for header in toolkit.cublas_headers.glob("cublas*.h"):
+            Path(folder, header.name).symlink_to(header)
+        objects = [Path(folder, f"{source.stem}.o") for source in sources]
+        list(pool.map(lambda s, o: _nvcc(toolkit, *flags, f"-I{folder}", "-c", s, "-o", o), sources, objects))
+        cublas, runtime = toolkit.cublas_library, toolkit.nvcc.resolve().parent.parent / "lib"
+        linking = [f"-L{runtime}", f"-L{cublas.parent}", f"-l:{cublas.name}", f"-Xlinker=-rpath={cublas.parent}", "-ldl"]
+        _nvcc(toolkit, *flags, "-shared", *objects, *linking, "-o", library)
+
+
+def _nvcc(toolkit: Toolkit, *arguments: str | Path) -> None:
+    done = subprocess.run([toolkit.nvcc, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        raise BackendError(
+            f"nvcc {toolkit.version} could not compile the kernels. Check that it supports this GPU and this g++, "
+            f"or use backend='tensorrt'. It said: {(done.stderr or done.stdout).strip()[:2000]}"
+        )
+
+
+def main() -> None:
+    try:
+        if driver.gpu_is_present():
+            check_gpu(gpu := driver.gpu(0))
+            print(build_library([gpu.capability]))
+        else:
+            print(build_library())
+    except BackendError as error:
+        sys.exit(f"bertqa: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Finds a checkpoint's folder, downloading it if need be."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from bertqa.errors import ModelError, first_line
+
+DEFAULT_MODEL = "deepset/tinyroberta-squad2"
+DEFAULT_REVISION = "12b287c9df677e28b07f0a023850dba68c997dbf"
+
+TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt"]
+WEIGHT_FILES = ["config.json", "model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"]
+EXPORT_FILES = ["model.onnx*", "onnx/model.onnx*"]
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def is_hub_name(model: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(model)) and not Path(model).is_dir()
+
+
+def fetch(name: str, revision: str | None, patterns: list[str], cached_only: bool) -> Path | None:
+    """The folder with a repository's matching files. None only if `cached_only` and they are not cached."""
+    from huggingface_hub import snapshot_download
+
+    revision = revision or (DEFAULT_REVISION if name == DEFAULT_MODEL else None)
+    if cached_only:
+        with suppress(OSError, ValueError):
+            return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, local_files_only=True))
+        return None
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+    except Exception as error:
+        raise ModelError(
+            f"{name} is not a folder here, and could not be downloaded from Hugging Face: {first_line(error)}. "
+            "Check the name, the revision and the network (HF_HUB_OFFLINE must be unset for a first download), "
+            "or pass the folder of a checkpoint."
+        ) from error

@@ -1,0 +1,53 @@
+"""Evaluation, comparison and calibration reports."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from bertqa.render import markup
+from bertqa.render.markup import card, clip, escape, headline, note, subheading, table
+from bertqa.render.plots import line_plot
+
+
+class ScoreQuality(NamedTuple):
+    """How well scores predict exact matches."""
+
+    calibration_error: float
+    brier: float
+    constant_brier: float  # Of always predicting the mean.
+    auroc: float | None
+    reliability: list[tuple[float, float]]  # Mean score and share of exact matches, by tenth of the scale.
+
+
+def calibration_html(checkpoint: str, threshold: float, quality: Mapping[str, ScoreQuality]) -> str:
+    about = note(escape(checkpoint), f"no-answer threshold {threshold:.2f}")
+    return card(headline("Calibration"), about, quality_html(quality))
+
+
+def quality_html(quality: Mapping[str, ScoreQuality]) -> str:
+    if not quality:
+        return ""
+    rows = (
+        [escape(name), *(f"{value:.3f}" if value is not None else "\u2013" for value in each[:4])]
+        for name, each in quality.items()
+    )
+    lines = {name: each.reliability for name, each in quality.items()}
+    return (
+        subheading("Reliability")
+        + table(["Scores", "Calibration error", "Brier", "Brier of a constant", "AUROC"], rows, "lrrrr")
+        + line_plot(lines, "score", "share that match exactly", logarithmic=False)
+    )
+
+
+def scores_html(rows: Iterable[tuple[str, int, float, float]]) -> str:
+    cells = (
+        [escape(name), f"{count:,}", f"{exact:.2f}", f"{f1:.2f}", markup.bar(f1 / 100)] for name, count, exact, f1 in rows
+    )
+    return table(["", "Questions", "Exact match", "F1", ""], cells, "lrrrb")
+
+
+def examples_html(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Rows of plain text, in which an empty cell means no answer."""
+    if not rows:
+        return ""
+    cells = ([escape(clip(cell, 140)) or "<em>no answer</em>" for cell in row] for row in rows)
+    return subheading(title) + table([escape(name) for name in header], cells, "l" * len(header))

@@ -1,0 +1,34 @@
+"""`bertqa.answer`, and the one Reader that it keeps."""
+
+import inspect
+import os
+import threading
+from typing import Any
+
+from bertqa.decode.result import Result
+from bertqa.reader import Reader
+from bertqa.text.library import Doc
+from bertqa.text.questions import check_question
+
+_READER_DEFAULTS = {name: each.default for name, each in inspect.signature(Reader).parameters.items()}
+_lock = threading.Lock()
+_kept: list[tuple[object, Reader]] = []
+
+
+def answer(doc: Doc, question: str, **options: Any) -> Result:
+    """Answer a question about a text, a file, a folder or a list of those.
+
+    It takes every option of `Reader` and of `Reader.answer`, and keeps the reader for the next call.
+    """
+    check_question(question, None)
+    for_reader = {name: options.pop(name) for name in list(options) if name in _READER_DEFAULTS}
+    return kept_reader(for_reader).answer(doc, question, **options)
+
+
+def kept_reader(options: dict[str, Any]) -> Reader:
+    key = repr(_READER_DEFAULTS | options), os.environ.get("BERTQA_MODEL"), os.environ.get("BERTQA_BACKEND")
+    with _lock:
+        if not _kept or _kept[0][0] != key:
+            _kept.clear()  # Not closed: another thread may be using it. It frees its memory when the last one is done.
+            _kept.append((key, Reader(**options)))
+        return _kept[0][1]

@@ -1,0 +1,102 @@
+"""Text to token ids with exact character offsets."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+
+import numpy as np
+import tokenizers
+
+from bertqa.arrays import Array, Ints
+from bertqa.errors import ModelError, first_line
+from bertqa.text import pieces
+from bertqa.text.words import word_edges
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PIECES_AT_ONCE = 128  # An Encoding takes over 100 bytes a token, so only a few are alive at a time.
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """A tokenized document."""
+
+    ids: Ints
+    starts: Ints
+    ends: Ints
+    edges: Array  # (2, tokens): may an answer open here, and close here?
+
+    @cached_property
+    def index(self) -> Array:
+        """Sorted `id << 32 | position`, so that counting a token in any range is two binary searches."""
+        return np.sort(self.ids.astype(np.int64) << 32 | np.arange(len(self.ids)))
+
+
+class Tokenizer:
+    """A `tokenizers` tokenizer, and the special tokens that it puts around a question and a document."""
+
+    def __init__(self, definition: str, origin: str) -> None:
+        try:
+            inner = tokenizers.Tokenizer.from_str(definition)
+            inner.no_truncation()
+            inner.no_padding()
+            pair = inner.encode("a", "b")
+        except Exception as error:
+            raise ModelError(f"{origin} is not a usable tokenizer: {first_line(error)}.") from error
+        roles = pair.sequence_ids
+        if roles[0] is not None or 0 not in roles or 1 not in roles:
+            raise ModelError(
+                f"{origin} puts no special tokens, such as [CLS] and [SEP], around a question and a document. "
+                "Use the tokenizer that the model was trained with."
+            )
+        question, document = roles.index(0), roles.index(1)
+        self.opening: list[int] = pair.ids[:question]
+        self.separator: list[int] = pair.ids[question + roles.count(0) : document]
+        self.closing: list[int] = pair.ids[document + roles.count(1) :]
+        self.special_count = len(self.opening) + len(self.separator) + len(self.closing)
+        self.document_segment: int = pair.type_ids[document]
+        self.pad_id: int = inner.token_to_id("[PAD]") or inner.token_to_id("<pad>") or 0
+        self.size: int = inner.get_vocab_size()
+        self.definition = definition
+        self.key = hash(definition)
+
+        inner.encode_special_tokens = True
+        inner.post_processor = None
+        self._inner = inner
+        # A SentencePiece vocabulary holds "</s>" as an ordinary piece too, so text could still spell it.
+        special = {*self.opening, *self.separator, *self.closing, self.pad_id}
+        self._spelled = [i for i in special if i in inner.encode(inner.id_to_token(i) or "").ids]
+        self._unknown_id: int = inner.token_to_id("<unk>") or inner.token_to_id("[UNK]") or 0
+
+    def questions(self, texts: Sequence[str]) -> list[list[int]]:
+        cleaned = [_encodable(text.strip()) for text in texts]
+        encodings = [self._inner.encode(*cleaned)] if len(texts) == 1 else self._inner.encode_batch_fast(cleaned)
+        if self._spelled:
+            return [[self._unknown_id if i in self._spelled else i for i in each.ids] for each in encodings]
+        return [each.ids for each in encodings]
+
+    def documents(self, texts: Sequence[str]) -> list[Tokens]:
+        cleaned = [_encodable(text) for text in texts]
+        cuts = [pieces.cut(self._inner, text) for text in cleaned]
+        encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
+        return [self._join(text, list(islice(encoded, len(spans)))) for text, spans in zip(texts, cuts, strict=True)]
+
+    def _encode(self, parts: Iterator[tuple[str, int]]) -> Iterator[tuple[Ints, Ints]]:
+        while group := list(islice(parts, _PIECES_AT_ONCE)):
+            texts = [text for text, _ in group]
+            encodings = [self._inner.encode(*texts)] if len(texts) == 1 else self._inner.encode_batch(texts)
+            for encoding, (_, start) in zip(encodings, group, strict=True):
+                offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int32, 2 * len(encoding))
+                yield np.array(encoding.ids, np.int32), (offsets + start if start else offsets).reshape(-1, 2)
+
+    def _join(self, text: str, parts: list[tuple[Ints, Ints]]) -> Tokens:
+        ids, offsets = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        if self._spelled:
+            ids[np.isin(ids, self._spelled)] = self._unknown_id
+        return Tokens(ids, *word_edges(text, offsets))
+
+
+def _encodable(text: str) -> str:
+    """Rust strings cannot hold a lone surrogate. One character stands in for each, so offsets stay right."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -1,0 +1,80 @@
+"""Finds the tokenizer in a checkpoint folder or a vocabulary file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+from tokenizers import models, normalizers, pre_tokenizers, processors
+
+from bertqa.errors import InputError, ModelError, first_line
+from bertqa.files.plain import decode_text
+from bertqa.text.tokenizer import Tokenizer
+
+
+def load_tokenizer(path: Path, lowercase: bool = True) -> Tokenizer:
+    """`lowercase` applies to a `vocab.txt` that has no settings of its own."""
+    try:
+        return Tokenizer(_from_folder(path, lowercase) if path.is_dir() else _from_file(path, lowercase), str(path))
+    except (OSError, InputError, json.JSONDecodeError) as error:
+        raise ModelError(f"Cannot read the vocabulary {path}: {first_line(error)}.") from error
+
+
+def _from_file(path: Path, lowercase: bool) -> str:
+    if path.suffix.lower() != ".json":
+        return _word_piece(path, {"do_lower_case": lowercase})
+    if path.name == "vocab.json":
+        return _byte_level(path.parent, {})
+    return _read(path)
+
+
+def _from_folder(folder: Path, lowercase: bool) -> str:
+    if (folder / "tokenizer.json").is_file():
+        return _read(folder / "tokenizer.json")
+    settings = {"do_lower_case": lowercase}
+    if (folder / "tokenizer_config.json").is_file():
+        settings |= json.loads(_read(folder / "tokenizer_config.json"))
+    if (folder / "vocab.txt").is_file():
+        return _word_piece(folder / "vocab.txt", settings)
+    if (folder / "vocab.json").is_file():
+        return _byte_level(folder, settings)
+    raise ModelError(
+        f"{folder} has no tokenizer.json, vocab.txt, or vocab.json with merges.txt. "
+        "Write one there with transformers: AutoTokenizer.from_pretrained(name).save_pretrained(folder)."
+    )
+
+
+def _word_piece(path: Path, settings: dict[str, Any]) -> str:
+    # Not splitlines(): some vocabularies have tokens that Unicode counts as line breaks.
+    vocabulary = {token: i for i, token in enumerate(_read(path).rstrip("\n").split("\n"))}
+    if missing := [token for token in ("[CLS]", "[SEP]", "[UNK]") if token not in vocabulary]:
+        raise ModelError(
+            f"{path} is not a BERT vocabulary: it lacks {', '.join(missing)}. "
+            "Use the vocab.txt, one token a line, that the model was trained with."
+        )
+    tokenizer = tokenizers.Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer(
+        lowercase=bool(settings["do_lower_case"]),
+        strip_accents=settings.get("strip_accents"),
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", vocabulary["[SEP]"]), ("[CLS]", vocabulary["[CLS]"]))
+    return str(tokenizer.to_str())
+
+
+def _byte_level(folder: Path, settings: dict[str, Any]) -> str:
+    try:
+        tokenizer = tokenizers.Tokenizer(models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt")))
+    except Exception as error:
+        raise ModelError(f"Cannot read vocab.json and merges.txt in {folder}: {first_line(error)}.") from error
+    opening, closing = tokenizer.token_to_id("<s>"), tokenizer.token_to_id("</s>")
+    if opening is None or closing is None:
+        raise ModelError(f"{folder / 'vocab.json'} is not a RoBERTa vocabulary: it lacks <s> or </s>.")
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=settings.get("add_prefix_space", False))
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", closing), ("<s>", opening))
+    return str(tokenizer.to_str())
+
+
+def _read(path: Path) -> str:
+    return decode_text(path.read_bytes())

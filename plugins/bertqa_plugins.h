@@ -1,0 +1,113 @@
+/* BERT's operations as CUDA kernels, for compute capability 8.0 and up.
+ *
+ * Launchers take raw device pointers and a cudaStream_t, enqueue their work, and return a status. Matrices are
+ * row-major and 16-byte aligned. Storage is FP16 unless a type is given; sums and statistics are FP32.
+ * Tokens are packed: the rows of a batch lie end to end, without padding. */
+#ifndef BERTQA_PLUGINS_H
+#define BERTQA_PLUGINS_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+enum {
+  BERTQA_OK,
+  BERTQA_UNSUPPORTED,
+  BERTQA_FAILED,
+  BERTQA_OUT_OF_MEMORY,
+  BERTQA_BAD_INPUT,
+  BERTQA_NOT_FINITE,
+  BERTQA_NEEDS_BUCKET
+};
+enum { BERTQA_FP16, BERTQA_FP8, BERTQA_FP32 };
+enum { BERTQA_IDENTITY, BERTQA_GELU, BERTQA_RELU };
+
+/* Why this thread's last call did not return BERTQA_OK. */
+const char* bertqa_last_error(void);
+int bertqa_cublas_version(void);
+
+/* Describes where the real tokens of a (batch, length) mask lie. `packing` holds 4 + 4 * capacity integers, and
+ * here the capacity is batch * length. */
+int bertqa_pack(const int32_t* mask, int batch, int length, int32_t* packing, void* stream);
+
+/* Word + position + segment embeddings and LayerNorm, from padded ids to packed rows. `out_fp8` may be null. */
+int bertqa_embed(const int32_t* ids, const int32_t* segment_ids, const int32_t* packing, int capacity,
+                 const void* words, int word_count, const void* positions, const void* segments, int segment_count,
+                 const void* gain, const void* shift, float epsilon, int width, void* out, void* out_fp8,
+                 void* stream);
+
+/* out = LayerNorm(x + bias + skip). x is FP16 if `parts` is 0, or else that many FP32 matrices to be summed.
+ * `bias`, `skip` and `out_fp8` may be null, and `out` may be `skip`. */
+int bertqa_skip_layer_norm(const void* x, int parts, const void* bias, const void* skip, const void* gain,
+                           const void* shift, float epsilon, int rows, int width, void* out, void* out_fp8,
+                           void* stream);
+
+/* Attention within each packed sequence. A row of `qkv` is (3, heads, head_size), with head_size 32 or 64. */
+int bertqa_attention(const void* qkv, const int32_t* packing, int capacity, int heads, int head_size, void* out,
+                     int out_type, void* stream);
+
+/* out = activation(scale * x * weight^T + bias + skip). `bias` and `skip` may be null. GELU is the tanh form. */
+typedef struct {
+  const void *x, *weight, *bias, *skip;
+  void* out;
+  int rows, outputs, inputs, in_type, out_type, activation;
+  float scale;
+} bertqa_product;
+
+/* With the cuBLASLt algorithm of this rank among its suggestions. */
+int bertqa_cublas_product(const bertqa_product* product, int rank, void* workspace, int64_t workspace_bytes,
+                          void* stream);
+
+/* With our own kernel for few rows, on Hopper only. FP32 output is `parts` partial sums, without bias.
+ * `stages` is the pipeline's depth, or 0 for the deepest. It has L2 fetch `next`, the weights needed after these. */
+int bertqa_tiled_product(const bertqa_product* product, int tile_rows, int tile_outputs, int parts, int stages,
+                         const void* next, int64_t next_bytes, void* stream);
+
+/* Start and end logits, FP32, each written at its token's padded place. With `clear`, the rest become zero. */
+int bertqa_logits(const void* x, const int32_t* packing, int capacity, int width, const void* weight,
+                  const void* bias, float* out, int clear, void* stream);
+
+/* The whole network, from host arrays to host logits, as one CUDA graph for each bucket of token counts.
+ * Calls on one encoder must not overlap. */
+typedef struct bertqa_encoder bertqa_encoder;
+
+typedef struct {
+  int device, capacity, layers, hidden, heads, intermediate, embedding_width;
+  int words, positions, segments, activation, product_type;
+  float epsilon;
+} bertqa_model;
+
+typedef struct {
+  const void* data; /* On the host. */
+  int64_t bytes;
+  float scale;
+} bertqa_tensor;
+
+/* How to run one of a layer's four products: cuBLASLt, unless tile_rows is set. */
+typedef struct {
+  int rank, adds_skip, tile_rows, tile_outputs, parts, stages;
+} bertqa_method;
+
+/* `tensors` are words, positions and segments, then pairs of weight and bias or of gain and shift: the embedding
+ * norm, the projection if any, each layer's qkv, attention output, norm, up, down and norm, and the head. */
+int bertqa_encoder_create(const bertqa_model* model, const bertqa_tensor* tensors, int count, bertqa_encoder** out);
+void bertqa_encoder_destroy(bertqa_encoder* encoder);
+
+/* Device milliseconds for the first `layers` layers, on `bucket` made-up tokens in rows of `length`. */
+int bertqa_encoder_time(bertqa_encoder* encoder, int bucket, int length, const bertqa_method* methods, int layers,
+                        int repeats, float* milliseconds);
+int bertqa_encoder_add_bucket(bertqa_encoder* encoder, int bucket, const bertqa_method* methods);
+
+/* After BERTQA_NEEDS_BUCKET, add the bucket that bertqa_encoder_missing_bucket names and call again. */
+int bertqa_encoder_run(bertqa_encoder* encoder, const int32_t* ids, const int32_t* segment_ids, const int32_t* mask,
+                       int batch, int length, float* logits);
+int bertqa_encoder_missing_bucket(const bertqa_encoder* encoder);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

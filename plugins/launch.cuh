@@ -1,0 +1,62 @@
+// Statuses, and launches that may overlap the kernel before them.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "bertqa_plugins.h"
+
+namespace bertqa {
+
+int fail(int status, const char* format, ...);
+int check(cudaError_t error);
+int device_attribute(cudaDeviceAttr attribute);
+
+// Set only while the encoder records its graph. There each kernel is known to follow one of ours or of cuBLASLt's,
+// and so may read weights and the packing before it waits.
+extern thread_local bool overlap_launches;
+
+#define BERTQA_TRY(call)                              \
+  do {                                                \
+    if (int status_ = (call)) return status_;         \
+  } while (0)
+
+constexpr __host__ __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+template <typename... Parameters, typename... Arguments>
+int launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes, void* stream,
+           Arguments... arguments) {
+  if (shared_bytes > 48 * 1024) {
+    int most = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    BERTQA_TRY(check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most)));
+  }
+  cudaLaunchAttribute overlap = {};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = {};
+  config.gridDim = grid;
+  config.blockDim = threads;
+  config.dynamicSmemBytes = shared_bytes;
+  config.stream = static_cast<cudaStream_t>(stream);
+  config.attrs = &overlap;
+  config.numAttrs = overlap_launches;
+  return check(cudaLaunchKernelEx(&config, kernel, Parameters(arguments)...));
+}
+
+// Every kernel waits before it touches activations. That it always does makes the order transitive.
+__device__ __forceinline__ void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+}  // namespace bertqa

@@ -1,0 +1,55 @@
+// The network's weights and activations on the device, and the order of its kernels.
+#pragma once
+
+#include <vector>
+
+#include "packing.cuh"
+
+namespace bertqa {
+
+// A batch as the host writes it: its packing, then its packed ids and segment ids.
+struct Staging : Packing {
+  using Packing::Packing;
+  int32_t* ids() const { return data + size(); }
+  int32_t* segment_ids() const { return ids() + capacity; }
+  int total_size() const { return size() + 2 * capacity; }
+};
+
+class Network {
+ public:
+  ~Network();
+  int load(const bertqa_model& model, const bertqa_tensor* tensors, int count);
+  // `staging` and `logits` are pinned host memory, which the first and last kernels use in place.
+  int enqueue(Staging staging, float* logits, const bertqa_method* methods, int layers, cudaStream_t stream) const;
+
+ private:
+  struct Dense {
+    const void *weight, *bias;
+    int64_t bytes;
+    int outputs, inputs;
+    float scale;
+  };
+  struct Norm {
+    const void *gain, *shift;
+  };
+  struct Layer {
+    Dense qkv, attention_out;
+    Norm attention_norm;
+    Dense up, down;
+    Norm output_norm;
+  };
+
+  int multiply(bertqa_product product, const bertqa_method& method, const Dense& next, cudaStream_t stream) const;
+  int multiply_and_normalize(const void* x, int rows, const Dense& dense, const Norm& norm,
+                             const bertqa_method& method, const Dense& next, cudaStream_t stream) const;
+
+  bertqa_model model_;
+  char* memory_ = nullptr;
+  const void *words_, *positions_, *segments_;
+  Norm embedding_norm_;
+  Dense projection_ = {}, head_;
+  std::vector<Layer> layers_;
+  void *staged_, *hidden_, *hidden_fp8_, *wide_, *context_, *sums_, *workspace_;
+};
+
+}  // namespace bertqa

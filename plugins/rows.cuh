@@ -1,0 +1,111 @@
+// A row of activations spread over one warp's registers, eight values to a 16-byte access.
+#pragma once
+
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+
+#include <type_traits>
+
+#include "launch.cuh"
+
+namespace bertqa {
+
+constexpr int kRowsPerBlock = 4;
+
+__device__ __forceinline__ float warp_sum(float value) {
+#pragma unroll
+  for (int distance = 16; distance; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
+  return value;
+}
+
+__device__ __forceinline__ uint32_t to_halves(float low, float high) {
+  half2 pair = __floats2half2_rn(low, high);
+  return reinterpret_cast<uint32_t&>(pair);
+}
+
+__device__ __forceinline__ float2 to_floats(uint32_t pair) { return __half22float2(reinterpret_cast<half2&>(pair)); }
+
+// Activations need no scale: E4M3 spans 0.002 to 448, which covers them, and saturates beyond.
+__device__ __forceinline__ uint32_t to_fp8s(float low, float high) {
+  return __nv_cvt_float2_to_fp8x2({low, high}, __NV_SATFINITE, __NV_E4M3);
+}
+
+__device__ __forceinline__ uint2 to_fp8s(uint4 halves) {
+  float2 a = to_floats(halves.x), b = to_floats(halves.y), c = to_floats(halves.z), d = to_floats(halves.w);
+  return {to_fp8s(a.x, a.y) | to_fp8s(b.x, b.y) << 16, to_fp8s(c.x, c.y) | to_fp8s(d.x, d.y) << 16};
+}
+
+// The first column of this lane's nth access.
+__device__ __forceinline__ int column_of(int chunk) { return (chunk * 32 + threadIdx.x % 32) * 8; }
+
+template <int Chunks>
+struct HalfRow {
+  uint4 chunks[Chunks];
+
+  // Zeros past the width, and for a null row.
+  __device__ HalfRow(const half* row, int width) {
+#pragma unroll
+    for (int c = 0; c < Chunks; ++c)
+      chunks[c] = row && column_of(c) < width ? *reinterpret_cast<const uint4*>(row + column_of(c)) : uint4{};
+  }
+
+  __device__ float operator[](int i) const { return __half2float(reinterpret_cast<const half*>(chunks)[i]); }
+};
+
+template <int Chunks>
+struct FloatRow {
+  float values[8 * Chunks] = {};
+
+  __device__ void add(const HalfRow<Chunks>& row) {
+#pragma unroll
+    for (int i = 0; i < 8 * Chunks; ++i) values[i] += row[i];
+  }
+
+  __device__ void add(const float* row, int width) {
+#pragma unroll
+    for (int i = 0; i < 8 * Chunks; i += 4) {
+      int column = column_of(i / 8) + i % 8;
+      float4 four = column < width ? *reinterpret_cast<const float4*>(row + column) : float4{};
+      values[i] += four.x, values[i + 1] += four.y, values[i + 2] += four.z, values[i + 3] += four.w;
+    }
+  }
+
+  // The variance is taken about the mean, since a mean of squares cancels badly when activations are large.
+  __device__ void store_normalized(const HalfRow<Chunks>& gain, const HalfRow<Chunks>& shift, float epsilon, int width,
+                                   half* out, uint8_t* out_fp8) {
+    float sum = 0, squares = 0, per_value = __frcp_rn(width);
+#pragma unroll
+    for (int i = 0; i < 8 * Chunks; ++i) sum += values[i];
+    float mean = warp_sum(sum) * per_value;
+#pragma unroll
+    for (int i = 0; i < 8 * Chunks; ++i) {
+      values[i] = column_of(i / 8) < width ? values[i] - mean : 0;
+      squares += values[i] * values[i];
+    }
+    float scale = rsqrtf(warp_sum(squares) * per_value + epsilon);
+#pragma unroll
+    for (int c = 0; c < Chunks; ++c) {
+      if (column_of(c) >= width) continue;
+      float y[8];
+#pragma unroll
+      for (int i = 0; i < 8; ++i) y[i] = values[8 * c + i] * scale * gain[8 * c + i] + shift[8 * c + i];
+      *reinterpret_cast<uint4*>(out + column_of(c)) = {to_halves(y[0], y[1]), to_halves(y[2], y[3]),
+                                                       to_halves(y[4], y[5]), to_halves(y[6], y[7])};
+      if (out_fp8)
+        *reinterpret_cast<uint2*>(out_fp8 + column_of(c)) = {to_fp8s(y[0], y[1]) | to_fp8s(y[2], y[3]) << 16,
+                                                             to_fp8s(y[4], y[5]) | to_fp8s(y[6], y[7]) << 16};
+    }
+  }
+};
+
+// Calls `use` with the number of chunks that holds `width`, as a compile-time constant.
+template <typename Use>
+int with_chunks(int width, Use use) {
+  if (width % 8 || width > 2048) return fail(BERTQA_UNSUPPORTED, "width %d is not a multiple of 8 up to 2048", width);
+  if (width <= 256) return use(std::integral_constant<int, 1>());
+  if (width <= 768) return use(std::integral_constant<int, 3>());
+  if (width <= 1024) return use(std::integral_constant<int, 4>());
+  return use(std::integral_constant<int, 8>());
+}
+
+}  // namespace bertqa

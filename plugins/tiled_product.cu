@@ -1,0 +1,242 @@
+// A product for few rows on Hopper. Such a product mostly waits for its weights, so this one fetches them while the
+// kernel before it is still running. Each block makes one tile: a warp copies, and one or two warpgroups multiply.
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "rows.cuh"
+#include "wgmma.cuh"
+
+namespace bertqa {
+namespace {
+
+constexpr int kBlockBytes = 128;  // Of each row, in one stage of the pipeline.
+constexpr int kMostStages = 16;
+constexpr int kSharedBytes = 224 * 1024;
+
+struct Pipeline {
+  int blocks, stages;
+  const uint8_t* next;
+  int next_bytes;
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+struct Barrier {
+  uint32_t address;
+
+  __device__ void init(int arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
+  }
+  __device__ void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+  __device__ void expect(int bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+  }
+  __device__ void wait(int parity) const {
+    asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }"
+                 ::"r"(address), "r"(parity) : "memory");
+  }
+};
+
+__device__ __forceinline__ void copy_tile(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done) {
+  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
+               ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row), "r"(done.address) : "memory");
+}
+
+__device__ __forceinline__ void prefetch_share(const uint8_t* data, int bytes) {
+  int blocks = gridDim.x * gridDim.y * gridDim.z, block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  constexpr int piece = 4096;
+  for (int at = (block + threadIdx.x % 32 * blocks) * piece; at + piece <= bytes; at += 32 * blocks * piece)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data + at), "r"(piece) : "memory");
+}
+
+template <int Activation>
+__device__ __forceinline__ float activate(float x) {
+  if constexpr (Activation == BERTQA_IDENTITY) return x;
+  if constexpr (Activation == BERTQA_RELU) return fmaxf(x, 0);
+  float curve = x * fmaf(x * x, 0.03567741f, 0.79788456f), half_x = 0.5f * x;
+  asm("tanh.approx.f32 %0, %0;" : "+f"(curve));
+  return fmaf(half_x, curve, half_x);
+}
+
+template <int Activation, bool Fp8, int Count>
+__device__ __forceinline__ void store(const float (&sums)[Count], const uint32_t (&biases)[Count / 4],
+                                      const bertqa_product& p, int first_row, int first_output) {
+  int lane = threadIdx.x % 32, odd = lane % 2;
+#pragma unroll
+  for (int n = 0; n < Count / 4; n += 2)
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      uint32_t pairs[2];
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        float2 bias = to_floats(biases[n + i]);
+        float low = activate<Activation>(fmaf(sums[4 * (n + i) + 2 * r], p.scale, bias.x));
+        float high = activate<Activation>(fmaf(sums[4 * (n + i) + 2 * r + 1], p.scale, bias.y));
+        pairs[i] = Fp8 ? to_fp8s(low, high) : to_halves(low, high);
+      }
+      // Neighbouring lanes trade pairs, so that each writes four values in a row.
+      uint32_t traded = __shfl_xor_sync(~0u, odd ? pairs[0] : pairs[1], 1);
+      uint2 four = odd ? uint2{traded, pairs[1]} : uint2{pairs[0], traded};
+      int row = first_row + lane / 4 + 8 * r, output = first_output + 8 * (n + odd) + 2 * (lane & 2);
+      size_t at = (size_t(row) * p.outputs + output) / 4;
+      if (row >= p.rows) continue;
+      if constexpr (Fp8) static_cast<uint32_t*>(p.out)[at] = four.x | four.y << 16;
+      else static_cast<uint2*>(p.out)[at] = four;
+    }
+}
+
+template <int Count>
+__device__ __forceinline__ void store_partial(const float (&sums)[Count], const bertqa_product& p, int first_row,
+                                              int first_output) {
+  int lane = threadIdx.x % 32;
+#pragma unroll
+  for (int i = 0; i < Count; i += 2) {
+    int row = first_row + lane / 4 + 8 * (i / 2 % 2), output = first_output + 8 * (i / 4) + 2 * (lane % 4);
+    size_t at = ((size_t(blockIdx.z) * p.rows + row) * p.outputs + output) / 2;
+    if (row < p.rows) static_cast<float2*>(p.out)[at] = {sums[i] * p.scale, sums[i + 1] * p.scale};
+  }
+}
+#endif
+
+// The tile is Down x Across warpgroups, each with 64 rows and Width outputs.
+template <bool Fp8, int Down, int Across, int Width>
+__global__ void __launch_bounds__(128 * Down * Across + 32)
+    tiled_product(const __grid_constant__ CUtensorMap x, const __grid_constant__ CUtensorMap weight, bertqa_product p,
+                  Pipeline pipeline) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  constexpr int kWarps = 4 * Down * Across, kXBytes = 64 * Down * kBlockBytes;
+  constexpr int kStageBytes = kXBytes + Across * Width * kBlockBytes;
+  extern __shared__ uint8_t shared[];
+  uint32_t base = (shared_address(shared) + 1023) & ~1023u, barriers = base + pipeline.stages * kStageBytes;
+  auto filled = [&](int stage) { return Barrier{barriers + 16 * stage}; };
+  auto emptied = [&](int stage) { return Barrier{barriers + 16 * stage + 8}; };
+  int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
+  int first_row = blockIdx.y * 64 * Down, first_output = blockIdx.x * Across * Width;
+  int first_block = blockIdx.z * pipeline.blocks;
+
+  if (warp == kWarps) {
+    if (lane < pipeline.stages) filled(lane).init(1), emptied(lane).init(kWarps);
+    if (lane == 0) asm volatile("prefetch.tensormap [%0];" ::"l"(&x) : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+  __syncthreads();
+
+  if (warp == kWarps) {
+    auto copy_weight = [&](int block, int stage) {
+      filled(stage).expect(kStageBytes);
+      copy_tile(base + stage * kStageBytes + kXBytes, weight, first_block + block, first_output, filled(stage));
+    };
+    auto copy_x = [&](int block, int stage) {
+      copy_tile(base + stage * kStageBytes, x, first_block + block, first_row, filled(stage));
+    };
+    if (lane == 0)
+      for (int stage = 0; stage < pipeline.stages; ++stage) copy_weight(stage, stage);
+    __syncwarp();
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+    if (lane == 0) {
+      for (int stage = 0; stage < pipeline.stages; ++stage) copy_x(stage, stage);
+      for (int block = pipeline.stages, stage = 0, parity = 0; block < pipeline.blocks; ++block) {
+        emptied(stage).wait(parity);
+        copy_weight(block, stage);
+        copy_x(block, stage);
+        if (++stage == pipeline.stages) stage = 0, parity ^= 1;
+      }
+    }
+    __syncwarp();
+    prefetch_share(pipeline.next, pipeline.next_bytes);
+    return;
+  }
+
+  int down = warp / 4 % Down, across = warp / 4 / Down;
+  first_row += 64 * down + 16 * (warp % 4), first_output += Width * across;
+  uint32_t biases[Width / 8];
+#pragma unroll
+  for (int n = 0; n < Width / 8; ++n)
+    biases[n] = p.bias ? static_cast<const uint32_t*>(p.bias)[first_output / 2 + 4 * n + lane % 4] : 0;
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+
+  float sums[Width / 2] = {};
+  wgmma::pin(sums);
+  for (int block = 0, stage = 0, parity = 0, before = 0; block < pipeline.blocks; ++block) {
+    uint32_t rows = base + stage * kStageBytes + 64 * down * kBlockBytes;
+    uint32_t weights = base + stage * kStageBytes + kXBytes + Width * across * kBlockBytes;
+    filled(stage).wait(parity);
+    wgmma::begin();
+#pragma unroll
+    for (int k = 0; k < kBlockBytes; k += 32)
+      wgmma::multiply<Fp8>(sums, wgmma::describe(rows + k), wgmma::describe(weights + k));
+    wgmma::commit();
+    wgmma::wait<1>();
+    if (block && lane == 0) emptied(before).arrive();
+    before = stage;
+    if (++stage == pipeline.stages) stage = 0, parity ^= 1;
+  }
+  wgmma::wait<0>();
+  wgmma::pin(sums);
+
+  // An activation is followed by another product, so its output has the type of its input.
+  if (p.out_type == BERTQA_FP32) store_partial(sums, p, first_row, first_output);
+  else if (p.activation == BERTQA_GELU) store<BERTQA_GELU, Fp8>(sums, biases, p, first_row, first_output);
+  else if (p.activation == BERTQA_RELU) store<BERTQA_RELU, Fp8>(sums, biases, p, first_row, first_output);
+  else store<BERTQA_IDENTITY, false>(sums, biases, p, first_row, first_output);
+#else
+  __trap();
+#endif
+}
+
+int map_matrix(CUtensorMap* map, const void* data, int rows, int row_bytes, int tile_rows) {
+  // Looked up, not linked, so that the library loads on a machine without a driver.
+  static auto encode = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled"));
+  cuuint64_t sizes[] = {cuuint64_t(row_bytes), cuuint64_t(rows)}, stride = row_bytes;
+  cuuint32_t tile[] = {kBlockBytes, cuuint32_t(tile_rows)}, steps[] = {1, 1};
+  if (encode && encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, const_cast<void*>(data), sizes, &stride, tile, steps,
+                       CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS)
+    return BERTQA_OK;
+  return fail(BERTQA_UNSUPPORTED, "the driver cannot map a matrix of %d rows of %d bytes", rows, row_bytes);
+}
+
+struct Shape {
+  int rows, outputs, threads;
+  void (*kernels[2])(CUtensorMap, CUtensorMap, bertqa_product, Pipeline);  // By type of input.
+};
+
+template <int Down, int Across, int Width>
+Shape shape() {
+  return {64 * Down, Across * Width, 128 * Down * Across + 32,
+          {tiled_product<false, Down, Across, Width>, tiled_product<true, Down, Across, Width>}};
+}
+
+}  // namespace
+}  // namespace bertqa
+
+int bertqa_tiled_product(const bertqa_product* product, int tile_rows, int tile_outputs, int parts, int stages,
+                         const void* next, int64_t next_bytes, void* stream) {
+  using namespace bertqa;
+  static const Shape shapes[] = {shape<1, 1, 32>(), shape<1, 1, 64>(), shape<1, 1, 96>(), shape<1, 2, 64>(),
+                                 shape<1, 2, 96>(), shape<2, 1, 64>(), shape<2, 1, 96>(), shape<2, 1, 128>()};
+  const bertqa_product& p = *product;
+  if (device_attribute(cudaDevAttrComputeCapabilityMajor) != 9) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
+  auto tile = std::find_if(std::begin(shapes), std::end(shapes),
+                           [&](const Shape& s) { return s.rows == tile_rows && s.outputs == tile_outputs; });
+  int row_bytes = p.inputs * (p.in_type == BERTQA_FP8 ? 1 : 2), blocks = ceil_div(row_bytes, kBlockBytes);
+  bool partial = p.out_type == BERTQA_FP32;
+  bool epilogue_fits = partial ? !p.bias && !p.activation : parts == 1 && p.out_type == (p.activation ? p.in_type : BERTQA_FP16);
+  if (tile == std::end(shapes) || p.outputs % tile_outputs || parts < 1 || blocks % parts || stages == 1 || p.skip || !epilogue_fits)
+    return fail(BERTQA_UNSUPPORTED, "no tile of %d x %d in %d parts fits this product", tile_rows, tile_outputs, parts);
+
+  int stage_bytes = (tile_rows + tile_outputs) * kBlockBytes;
+  stages = std::min({stages > 0 ? stages : kMostStages, kMostStages, kSharedBytes / stage_bytes, blocks / parts});
+  CUtensorMap x, weight;
+  BERTQA_TRY(map_matrix(&x, p.x, p.rows, row_bytes, tile_rows));
+  BERTQA_TRY(map_matrix(&weight, p.weight, p.outputs, row_bytes, tile_outputs));
+  dim3 grid(p.outputs / tile_outputs, ceil_div(p.rows, tile_rows), parts);
+  Pipeline pipeline = {blocks / parts, stages, static_cast<const uint8_t*>(next), int(next_bytes)};
+  return launch(tile->kernels[p.in_type == BERTQA_FP8], grid, tile->threads, stages * (stage_bytes + 16) + 1024, stream,
+                x, weight, p, pipeline);
+}

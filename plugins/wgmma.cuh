@@ -1,0 +1,61 @@
+// Hopper's warpgroup matrix instructions, on tiles whose rows are 128 bytes and swizzled.
+#pragma once
+
+#include "launch.cuh"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+namespace bertqa::wgmma {
+
+__device__ __forceinline__ uint64_t describe(uint32_t shared) {
+  constexpr uint64_t eight_rows = 1024 >> 4, swizzle_128 = 1;
+  return (shared & 0x3FFFF) >> 4 | eight_rows << 16 | eight_rows << 32 | swizzle_128 << 62;
+}
+
+// Stops the compiler from moving uses of registers that the tensor cores still own.
+template <int Count>
+__device__ __forceinline__ void pin(float (&sums)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+__device__ __forceinline__ void begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ __forceinline__ void commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int Pending>
+__device__ __forceinline__ void wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+#define SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
+#define NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
+#define NAMES_32 NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define NAMES_48 NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define NAMES_64 NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+
+// sums (64 x N) += a (64 x 32 bytes) * b (N x 32 bytes)^T, in FP16 or FP8.
+#define MULTIPLY(N, NAMES, A_AND_B, ...)                                                                         \
+  template <bool Fp8>                                                                                            \
+  __device__ __forceinline__ void multiply(float (&sums)[N / 2], uint64_t a, uint64_t b) {                       \
+    if constexpr (Fp8)                                                                                           \
+      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k32.f32.e4m3.e4m3 {" NAMES "}, " A_AND_B ", 1, 1, 1;" \
+                   : __VA_ARGS__ : "l"(a), "l"(b));                                                              \
+    else                                                                                                         \
+      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.f16.f16 {" NAMES "}, " A_AND_B                \
+                   ", 1, 1, 1, 0, 0;" : __VA_ARGS__ : "l"(a), "l"(b));                                           \
+  }
+MULTIPLY(32, NAMES_16, "%16, %17", SUMS_16(0))
+MULTIPLY(64, NAMES_32, "%32, %33", SUMS_16(0), SUMS_16(16))
+MULTIPLY(96, NAMES_48, "%48, %49", SUMS_16(0), SUMS_16(16), SUMS_16(32))
+MULTIPLY(128, NAMES_64, "%64, %65", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48))
+
+// The same for N = 64 with `a` in registers. Transposed, b is 16 rows of 64 values.
+template <int Transposed, int Accumulate>
+__device__ __forceinline__ void multiply(float (&sums)[32], const uint32_t (&a)[4], uint64_t b) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" NAMES_32 "}, {%32, %33, %34, %35}, %36, %37, 1, 1, %38;"
+               : SUMS_16(0), SUMS_16(16)
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(Accumulate), "n"(Transposed));
+}
+
+}  // namespace bertqa::wgmma
+#endif

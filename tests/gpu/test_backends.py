@@ -1,0 +1,159 @@
+"""What must hold on both GPU backends."""
+
+import gc
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import bertqa
+from tests.checkpoints import FAMILIES, ragged_inputs, relative_error, write_checkpoint
+
+pytestmark = pytest.mark.gpu
+
+TEXT = " ".join(f"Gate {n} of the lock was painted in {1900 + 7 * n}." for n in range(60))
+
+
+@pytest.fixture(params=["cuda", "tensorrt"])
+def backend(request):
+    if request.param == "tensorrt":
+        request.getfixturevalue("trt")
+    return request.param
+
+
+def used_memory():
+    gc.collect()
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
+    return int(subprocess.run(query, capture_output=True, check=True).stdout)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_logits_match_the_cpu(checkpoint, backend, family):
+    if family == "bert-odd" and backend == "cuda":
+        with pytest.raises(bertqa.BackendError, match="heads of 24"):
+            bertqa.Reader(checkpoint(family), backend=backend)
+        return
+    cpu = bertqa.Reader(checkpoint(family), backend="cpu")
+    with bertqa.Reader(checkpoint(family), backend=backend) as reader:
+        assert (reader.backend, reader.precision) == (backend, "fp16")
+        for lengths in ([384, 1, 77, 0, 130], range(300, 340)):
+            inputs = ragged_inputs(lengths, 400)
+            for _ in range(3):  # The third is a graph replay.
+                logits = reader.infer(inputs)
+                assert relative_error(logits, cpu.infer(inputs), inputs) < 1e-2
+                assert np.isfinite(logits).all()
+
+
+@pytest.mark.parametrize("family", ["roberta", "electra"])
+def test_fp8_is_close_and_ignores_batch_neighbours(checkpoint, kernels, family):
+    if kernels.gpu.capability < (8, 9):
+        pytest.skip("this GPU has no FP8")
+    inputs = ragged_inputs([200, 384, 9])
+    with bertqa.Reader(checkpoint(family), precision="fp8") as reader:
+        logits = reader.infer(inputs)
+        others = {name: np.concatenate([a[:1], ragged_inputs([9, 384], seed=1)[name]]) for name, a in inputs.items()}
+        np.testing.assert_array_equal(reader.infer(others)[0], logits[0])
+    assert relative_error(logits, bertqa.Reader(checkpoint(family), backend="cpu").infer(inputs), inputs) < 0.25
+
+
+def test_batches_past_the_capacity_are_split(checkpoint, backend):
+    inputs = ragged_inputs([100, 128, 3] * 5)
+    with bertqa.Reader(checkpoint(), backend=backend, batch_size=1, max_seq_length=128) as reader:
+        assert relative_error(reader.infer(inputs), bertqa.Reader(checkpoint(), backend="cpu").infer(inputs), inputs) < 1e-2
+
+
+def test_bad_features_are_refused_and_leave_it_usable(checkpoint, backend):
+    good = ragged_inputs([5, 9])
+    with bertqa.Reader(checkpoint(), backend=backend) as reader:
+        before = reader.infer(good)
+        for name, bad in (("input_ids", 30522), ("input_ids", -1), ("segment_ids", 2), ("input_mask", 0)):
+            changed = good[name].copy()
+            changed[1, 2] = bad
+            with pytest.raises(bertqa.InputError, match=name):
+                reader.infer(good | {name: changed})
+        with pytest.raises(bertqa.InputError, match="600 tokens"):
+            reader.infer(ragged_inputs([600]))
+        np.testing.assert_array_equal(reader.infer(good), before)
+
+
+def test_weights_that_overflow_fp16_raise(tmp_path, backend):
+    folder = write_checkpoint(tmp_path, "bert", 64, 2, layers=1)
+    tensors = load_file(folder / "model.safetensors")
+    tensors["bert.encoder.layer.0.intermediate.dense.weight"] *= 1e5
+    save_file(tensors, folder / "model.safetensors")
+    with pytest.raises(bertqa.BackendError, match="fp32"):
+        bertqa.Reader(folder, backend=backend, max_seq_length=32, batch_size=1).answer(TEXT, "When?")
+
+
+def test_eight_threads_get_the_results_of_one(checkpoint, backend):
+    with bertqa.Reader(checkpoint(), backend=backend, max_seq_length=128, batch_size=4) as reader:
+
+        def ask(n):
+            return reader.answer(TEXT[: 100 + 300 * (n % 8)], f"When was gate {n} painted?").nbest
+
+        alone = [ask(n) for n in range(64)]
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(ask, range(64))) == alone
+
+
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="needs the GPU to itself")
+def test_memory_is_flat_over_calls_and_reopening(checkpoint, backend):
+    inputs = ragged_inputs([32] * 8)
+
+    def use(calls):
+        with bertqa.Reader(checkpoint(), backend=backend, max_seq_length=32, batch_size=8) as reader:
+            for _ in range(3):
+                reader.infer(inputs)
+            warm = used_memory() if calls else 0
+            for _ in range(calls):
+                reader.infer(inputs)
+            assert not calls or used_memory() <= warm
+        return reader
+
+    use(10_000)
+    before = used_memory()
+    closed = [use(0) for _ in range(20)]
+    assert used_memory() <= before + 2, closed
+
+
+def test_ctrl_c_leaves_the_reader_usable(checkpoint, backend):
+    with bertqa.Reader(checkpoint(), backend=backend, max_seq_length=128, batch_size=4) as reader:
+        expected = {text: reader.answer(text, "When?").nbest for text in (TEXT, TEXT[:99])}
+        for round_number, text in enumerate(list(expected) * 10):
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.003 + 0.0007 * round_number, os.kill, (os.getpid(), signal.SIGINT)).start()
+                for _ in range(20_000):
+                    reader.answer(text, "When?")
+            assert reader.answer(text, "When?").nbest == expected[text]
+
+
+def test_a_process_that_never_closes_exits_cleanly(checkpoint, backend):
+    script = (
+        f"import bertqa, threading; r = bertqa.Reader({json.dumps(str(checkpoint()))}, backend={backend!r});"
+        "t = threading.Thread(target=lambda: print(r.answer('The gate is red.', 'What?').windows_read)); t.start()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    noise = [line for line in done.stderr.splitlines() if not line.startswith("bertqa: ")]
+    assert (done.returncode, done.stdout, noise) == (0, "1\n", [])
+
+
+def test_too_little_memory_is_a_clear_error(checkpoint, backend, device):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("needs the GPU to itself")
+    bertqa.Reader(checkpoint(), backend=backend).close()
+    hoard = []
+    for size in (1 << 30, 1 << 24, 1 << 21):
+        with pytest.raises(device.cuda.MemoryError):
+            for _ in range(1000):
+                hoard.append(device.cuda.mem_alloc(size))
+    with pytest.raises(bertqa.BackendError, match="memory"):
+        bertqa.Reader(checkpoint(), backend=backend)
+    hoard.clear()
+    assert bertqa.Reader(checkpoint(), backend=backend).answer(TEXT, "When?").nbest

@@ -1,0 +1,85 @@
+"""The kernel library, the TensorRT layers around it, and users' plugin libraries."""
+
+import importlib.util
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bertqa
+from bertqa import cache
+from bertqa.gpu import compiler, driver, kernels, libraries, toolkit
+
+ROOT = Path(__file__).parent.parent
+
+
+def run_with_lean_runtime(*arguments):
+    if not importlib.util.find_spec("tensorrt_lean_bindings"):
+        pytest.skip("needs TensorRT's lean bindings")
+    command = [sys.executable, "-m", "tests.plugin_layers", *arguments]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    print(done.stdout)
+    assert done.returncode == 0, done.stderr
+
+
+def test_layers_register_and_their_fields_survive_serialization(checkpoint):
+    run_with_lean_runtime("registry", checkpoint("electra"))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("family", ["bert", "electra", "roberta"])
+def test_layers_chained_in_network_order_give_the_logits_of_the_cuda_backend(checkpoint, family):
+    run_with_lean_runtime("enqueue", checkpoint(family))
+
+
+def test_the_library_compiles_for_ampere_and_hopper_and_matches_its_bindings():
+    try:
+        toolkit.find_toolkit()
+    except bertqa.BackendError as error:
+        pytest.skip(str(error))
+    path = compiler.build_library([(8, 0), (9, 0)])
+    assert kernels.Kernels(path).library.bertqa_cublas_version() >= 120000
+    symbols = subprocess.run(["nm", "-D", "--defined-only", path], capture_output=True, text=True, check=True).stdout
+    assert set(re.findall(r" T (bertqa_\w+)", symbols)) == set(kernels.SIGNATURES)
+
+
+def test_the_bindings_have_the_argument_types_of_the_header():
+    def letter(parameter):
+        if "*" in parameter:
+            return "P" if "bertqa_product" in parameter else "p"
+        return {"int": "i", "int64_t": "l", "float": "f", "void": ""}[parameter.split()[0]]
+
+    header = (cache.shipped("plugins") / "bertqa_plugins.h").read_text()
+    declared = re.findall(r"^[\w *]+ (bertqa_\w+)\(([^)]*)\);", header, re.MULTILINE)
+    assert {name: "".join(map(letter, listed.split(","))) for name, listed in declared} == kernels.SIGNATURES
+
+
+def test_a_missing_compiler_and_an_old_gpu_give_the_fix(monkeypatch):
+    with pytest.raises(bertqa.BackendError, match=r"7\.5.*backend='tensorrt'"):
+        kernels.kernels_for(driver.Gpu(0, "Tesla T4", (7, 5), 16 << 30))
+    monkeypatch.setattr(Path, "is_file", lambda _: False)
+    with pytest.raises(bertqa.BackendError, match=r"nvcc.*CUDA toolkit"):
+        toolkit.find_toolkit()
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+def test_plugin_libraries_load_in_order_and_once(tmp_path):
+    log = tmp_path / "log"
+    sources = {
+        "common": "int shared_by_plugins(void) { return 7; }",
+        "bert": "#include <stdio.h>\nint shared_by_plugins(void); __attribute__((constructor)) void start(void) {"
+        f'FILE* f = fopen("{log}", "a"); fprintf(f, "%d", shared_by_plugins()); fclose(f); }}',
+    }
+    for name, source in sources.items():
+        subprocess.run(["gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / f"lib{name}.so"], input=source.encode(), check=True)
+    common, bert = tmp_path / "libcommon.so", tmp_path / "libbert.so"
+    with pytest.raises(bertqa.BackendError, match=r"libbert\.so.*symbol shared_by_plugins.*earlier in plugins"):
+        libraries.load_plugins([bert, common])
+    with pytest.raises(bertqa.BackendError, match=r"absent\.so.*no such file"):
+        libraries.load_plugins([tmp_path / "absent.so"])
+    libraries.load_plugins([common, str(bert)])
+    libraries.load_plugins(bert)
+    assert log.read_text() == "7"
