@@ -3,8 +3,13 @@
 import operator
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any
+
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class BertQAError(Exception):
@@ -25,11 +30,25 @@ class BackendError(BertQAError):
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause lies."""
+    if (collected := _collected.get()) is not None:
+        collected.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bertqa":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """This thread's warnings, for a widget to show in place. `warnings.catch_warnings` would take every thread's."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

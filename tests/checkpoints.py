@@ -9,6 +9,7 @@ from safetensors.numpy import save_file
 from bertqa import cache
 
 VOCAB = cache.shipped("vocab") / "vocab.txt"
+RECORDED_LENGTHS = [9, 4, 6]
 
 # Head sizes 32, 64 and 24, and each family's quirks.
 FAMILIES = {

@@ -12,7 +12,7 @@ from bertqa.gpu.context import out_of_memory
 from bertqa.gpu.driver import Gpu
 
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_lean_bindings")
-_PLAN_MAGIC = (b"ftrt", b"ptrt")
+_RTX_MAGIC = b"vtrt"  # Such a plan states its own size.
 _REBUILD = "Build it again here: `bertqa build --model CHECKPOINT -o FILE`, or trtexec on its ONNX graph."
 
 _messages: deque[str] = deque(maxlen=6)
@@ -72,17 +72,11 @@ def failure(what: str, gpu: Gpu | None) -> BackendError:
 
 def check_header(plan: bytes, name: str) -> None:
     """Refuse what is plainly not a whole plan. This needs no GPU."""
-    if len(plan) < 32 or not plan.startswith(_PLAN_MAGIC) and not _is_rtx_plan(plan):
+    if len(plan) < 32 or b"trt" not in plan[:8]:
         raise ModelError(f"{name} is not a TensorRT engine. {_REBUILD}")
-    if plan.startswith(b"ptrt"):
-        raise ModelError(f"{name} was built by a version of TensorRT before 10, and cannot be loaded. {_REBUILD}")
     (size,) = struct.unpack_from("<Q", plan, 16)
-    if len(plan) < size < 1 << 40:
+    if plan.startswith(_RTX_MAGIC) and len(plan) < size < 1 << 40:
         raise ModelError(f"{name} is truncated: it has {len(plan):,} of {size:,} bytes. Copy it again. {_REBUILD}")
-
-
-def _is_rtx_plan(plan: bytes) -> bool:
-    return b"rt" in plan[:4].lower() or b"tr" in plan[:4].lower()
 
 
 def deserialize(plan: bytes, name: str, gpu: Gpu) -> tuple[Any, Any]:
@@ -107,10 +101,10 @@ def load_error(name: str, log: str, gpu: Gpu) -> BertQAError:
             f"needs the plugin {found[1] if found else 'named below'}, which is not registered. Pass the library that "
             "has it, as plugins=['lib.so'] or --plugin. TensorRT-RTX cannot run plugins."
         )
-    elif re.search(r"version|magic", log, re.IGNORECASE):
-        why = f"was built by another version of TensorRT than {describe()}. Those before 10 never load. {_REBUILD}"
+    elif re.search(r"version", log, re.IGNORECASE):
+        why = f"was built by another version of TensorRT than {describe()}. Engines from before TensorRT 10 never load. {_REBUILD}"
     else:
-        why = f"is damaged, or was built for another GPU than {gpu.name} or by another TensorRT. {_REBUILD}"
+        why = f"is truncated or damaged, or is for another GPU than {gpu.name} or another version. {_REBUILD}"
     return ModelError(f"{name} {why} TensorRT said: {log or 'nothing'}")
 
 

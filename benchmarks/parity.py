@@ -1,0 +1,87 @@
+"""Logits beside transformers' in FP32, on padded batches whose rows all differ. Exits 1 past the tolerance."""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+import bertqa
+from benchmarks.common import row
+from tests.checkpoints import FAMILIES, RECORDED_LENGTHS, VOCAB, ragged_inputs, relative_error, write_checkpoint
+
+TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
+EXPORTED = {"albert": {"embedding_size": 32}, "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"]}}
+
+
+def reference(model, inputs):
+    ids, segments, mask = (torch.tensor(inputs[name]).long() for name in ("input_ids", "segment_ids", "input_mask"))
+    takes_segments = getattr(model.config, "type_vocab_size", 0) > 1
+    output = model(input_ids=ids, attention_mask=mask, **({"token_type_ids": segments} if takes_segments else {}))
+    return torch.stack([output.start_logits, output.end_logits], -1).numpy()
+
+
+def export(kind, folder):
+    """A random model of an architecture that bertqa does not write, exported as model.onnx."""
+    sizes = {"hidden_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2, "intermediate_size": 128}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=30522, initializer_range=0.2, **sizes, **EXPORTED[kind])
+    torch.manual_seed(0)
+    model = transformers.AutoModelForQuestionAnswering.from_config(config, attn_implementation="eager").eval()
+    names = ["input_ids", "attention_mask", "token_type_ids"][: 3 if config.type_vocab_size else 2]
+
+    class Positional(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, *tensors):
+            return self.model(**dict(zip(names, tensors, strict=True))).to_tuple()[:2]
+
+    folder.mkdir()
+    example, outputs = ragged_inputs([9, 5]), ["start_logits", "end_logits"]
+    tensors = tuple(torch.tensor(example[name]).long() for name in ("input_ids", "input_mask", "segment_ids"))
+    axes = {name: {0: "batch", 1: "length"} for name in names + outputs}
+    options = {"input_names": names, "output_names": outputs, "dynamic_axes": axes, "opset_version": 17}
+    torch.onnx.export(Positional().eval(), tensors[: len(names)], folder / "model.onnx", dynamo=False, **options)
+    config.save_pretrained(folder)
+    shutil.copy(VOCAB, folder)
+    return model
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=[*FAMILIES, *EXPORTED], help="hub names, folders or families")
+    parser.add_argument("--backends", nargs="+", default=["cpu"])
+    parser.add_argument("--record", type=Path, help="write transformers' values for the tests, as tests/recorded.json")
+    parsed = parser.parse_args()
+    torch.set_grad_enabled(False)
+    inputs, recorded, failed = ragged_inputs([384, 200, 77, 5]), {}, False
+    row("model", "backend", "relative error")
+    with tempfile.TemporaryDirectory() as temporary:
+        for name in parsed.models:
+            path = Path(temporary, name) if name in FAMILIES | EXPORTED else name
+            if name in FAMILIES:
+                write_checkpoint(path, name, **FAMILIES[name])
+            model = export(name, path) if name in EXPORTED else transformers.AutoModelForQuestionAnswering.from_pretrained(path).eval()
+            if name in FAMILIES:
+                small = ragged_inputs(RECORDED_LENGTHS)
+                recorded[name] = reference(model, small)[small["input_mask"] > 0].astype(float).round(5).tolist()
+            for backend in parsed.backends:
+                if backend == "cuda" and (name in EXPORTED or name == "bert-odd"):
+                    continue
+                with bertqa.Reader(path, backend=backend) as reader:
+                    error = relative_error(reader.infer(inputs), reference(model, inputs), inputs)
+                failed |= not error < TOLERANCES[reader.precision]
+                row(name, f"{backend} {reader.precision}", np.format_float_scientific(error, 1))
+    if parsed.record:
+        parsed.record.write_text(json.dumps(recorded) + "\n")
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

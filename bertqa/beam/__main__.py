@@ -1,0 +1,4 @@
+from bertqa.beam.pipeline import main
+
+if __name__ == "__main__":
+    main()

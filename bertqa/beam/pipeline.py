@@ -1,0 +1,105 @@
+"""Answer the questions in JSON Lines files on Apache Beam. Flags that are not listed here go to Beam."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics, MetricsFilter
+from apache_beam.ml.inference.base import PredictionResult, RunInference
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from bertqa.beam.handler import QAHandler, as_pair
+from bertqa.cli import options
+from bertqa.decode.options import checked_options
+from bertqa.errors import BertQAError, InputError
+from bertqa.reader import Reader
+from bertqa.render.markup import printable
+
+_OUTCOMES = ("answered", "unanswered", "failed")
+
+
+def answer_lines(batch: Sequence[bytes], reader: Reader, inference_args: dict[str, Any] | None) -> list[PredictionResult]:
+    """Each `.inference` is an outcome and a line of output. A bad record spoils no other."""
+    outputs, records = {}, {}
+    for number, line in enumerate(batch):
+        try:
+            records[number] = record = _parsed(line)
+            reader._opened([as_pair(record)])
+        except InputError as error:
+            records.pop(number, None)
+            outputs[number] = "failed", json.dumps({"record": line.decode(errors="backslashreplace"), "error": str(error)})
+    results = reader.answer_many(map(as_pair, records.values()), progress=False, **inference_args or {})
+    for (number, record), result in zip(records.items(), results, strict=True):
+        output = {"id": record.get("id"), **result.to_dict()}
+        outputs[number] = "answered" if result else "unanswered", json.dumps(output)
+    return [PredictionResult(None, outputs[number]) for number in range(len(batch))]
+
+
+def _parsed(line: bytes) -> dict[str, Any]:
+    try:
+        record = json.loads(line.decode("utf-8-sig"), strict=False, parse_constant=lambda _: None)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The line is not JSON in UTF-8: {error}.") from error
+    if not isinstance(record, dict):
+        raise InputError("The line is not a JSON object with a document and a question.")
+    return record
+
+
+def _routed(prediction: PredictionResult) -> Iterator[Any]:
+    outcome, line = prediction.inference
+    Metrics.counter("bertqa", outcome).inc()
+    yield beam.pvalue.TaggedOutput("errors", line) if outcome == "failed" else line
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bertqa.beam", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--input", required=True, help="JSON Lines with document, question and id; may be a pattern")
+    parser.add_argument("--output", required=True, metavar="PREFIX", help="answers go to PREFIX-*.jsonl")
+    parser.add_argument("--errors", metavar="PREFIX", help="bad records go here; default: the output's, plus .errors")
+    parser.add_argument("--min-batch-size", type=int, default=256, metavar="N", help="records in one call")
+    parser.add_argument("--max-batch-size", type=int, default=1024, metavar="N")
+    options.add_answer_flags(parser, top_k="how many candidates to write")
+    options.add_reader_flags(parser)
+    return parser
+
+
+def run(arguments: Sequence[str] | None = None) -> dict[str, int]:
+    """The number of records with each outcome."""
+    parsed, for_beam = _parser().parse_known_args(arguments)
+    asked = options.answer_options(parsed)
+    defaults = {"top_k": 1, "max_answer_length": 1, "allow_no_answer": True, "no_answer_threshold": 0, "max_windows": 1}
+    checked_options(distinct=True, **defaults | asked)
+    sizes = min(parsed.min_batch_size, parsed.max_batch_size), parsed.max_batch_size
+    handler = QAHandler(*sizes, inference_fn=answer_lines, **options.reader_options(parsed))
+
+    # Beam's own default runner downloads a program before it starts.
+    named = any(flag.partition("=")[0] == "--runner" for flag in for_beam)
+    pipeline = beam.Pipeline(options=PipelineOptions(for_beam if named else [*for_beam, "--runner=FnApiRunner"]))
+    try:
+        lines = pipeline | beam.io.ReadFromText(parsed.input, coder=beam.coders.BytesCoder())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {parsed.input}: {error}") from error
+    routed = (
+        lines
+        | "DropBlankLines" >> beam.Filter(lambda line: bool(line.strip()))
+        | RunInference(handler, inference_args=asked)
+        | beam.FlatMap(_routed).with_outputs("errors", main="answers")
+    )
+    prefix = parsed.output.removesuffix(".jsonl")
+    routed.answers | "WriteAnswers" >> beam.io.WriteToText(prefix, file_name_suffix=".jsonl")
+    routed.errors | "WriteErrors" >> beam.io.WriteToText(parsed.errors or f"{prefix}.errors", file_name_suffix=".jsonl")
+    result = pipeline.run()
+    result.wait_until_finish()
+    counters = result.metrics().query(MetricsFilter().with_namespace("bertqa"))["counters"]
+    return {name: sum(each.result for each in counters if each.key.metric.name == name) for name in _OUTCOMES}
+
+
+def main() -> None:
+    try:
+        counts = run()
+    except BertQAError as error:
+        sys.exit(f"bertqa: error: {printable(str(error))}")
+    print(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()))

@@ -1,0 +1,148 @@
+"""Checkpoints, the ONNX graph and the CPU backend."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import bertqa
+from bertqa.model.checkpoint import load_checkpoint
+from bertqa.model.contract import Tensor, match_contract
+from bertqa.model.graph import write_graph
+from tests.checkpoints import FAMILIES, RECORDED_LENGTHS, ragged_inputs, relative_error
+from tests.engines import exported_checkpoint
+
+# From transformers 4.57.6: python -m benchmarks.parity --record tests/recorded.json
+RECORDED = json.loads(Path(__file__).with_name("recorded.json").read_text())
+INPUTS = {name: np.pad(a, ((0, 0), (0, 3))) for name, a in ragged_inputs(RECORDED_LENGTHS).items()}
+
+
+def error_of(folder, family="bert", **options):
+    logits = bertqa.Reader(folder, backend="cpu", **options).infer(INPUTS)
+    return relative_error(logits[INPUTS["input_mask"] > 0], RECORDED[family])
+
+
+@pytest.fixture
+def copy(checkpoint, tmp_path):
+    return shutil.copytree(checkpoint(), tmp_path / "copy")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_logits_are_those_of_transformers(checkpoint, family):
+    assert error_of(checkpoint(family), family) < 1e-4
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("precision", "fused", "tolerance"), [("fp32", True, 1e-4), ("fp32", False, 1e-4), ("fp16", False, 1e-2)])
+def test_the_graph_masks_padding_in_every_form(checkpoint, tmp_path, family, precision, fused, tolerance):
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(write_graph(load_checkpoint(checkpoint(family)).network, tmp_path, precision, fused=fused))
+    (logits,) = session.run(None, {name: array.astype(np.int32) for name, array in INPUTS.items()})
+    assert relative_error(logits[INPUTS["input_mask"] > 0], RECORDED[family]) < tolerance
+
+
+@pytest.mark.parametrize(("kind", "tolerance"), [(np.float64, 1e-4), (np.float16, 5e-3), (ml_dtypes.bfloat16, 4e-2)])
+def test_any_float_type_in_shards_with_old_names(copy, kind, tolerance):
+    tensors = load_file(copy / "model.safetensors")
+    (copy / "model.safetensors").unlink()
+    renamed = {k.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): v for k, v in tensors.items()}
+    places = {name: f"model-{n % 2}-of-2.safetensors" for n, name in enumerate(renamed)}
+    for shard in set(places.values()):
+        save_file({k: v.astype(kind) for k, v in renamed.items() if places[k] == shard}, copy / shard)
+    (copy / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    assert error_of(copy) < tolerance
+
+
+def test_int8_is_close_and_ignores_batch_neighbours(checkpoint):
+    assert 1e-4 < error_of(checkpoint(), precision="int8") < 0.1
+    reader, inputs = bertqa.Reader(checkpoint(), precision="int8"), ragged_inputs([20, 20, 20])
+    np.testing.assert_array_equal(reader.infer(inputs)[:1], reader.infer({k: v[:1] for k, v in inputs.items()}))
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("int8", 0.1)])
+def test_an_exported_graph_runs(checkpoint, tmp_path, precision, tolerance):
+    assert error_of(exported_checkpoint(checkpoint(), tmp_path), precision=precision) < tolerance
+
+
+def without_head(folder):
+    tensors = load_file(folder / "model.safetensors")
+    save_file({k: v for k, v in tensors.items() if "qa_" not in k}, folder / "model.safetensors")
+
+
+def configured(**changes):
+    def change(folder):
+        (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (without_head, "no question-answering head.*fine-tuned"),
+        (configured(model_type="gpt2"), "'gpt2'.*model.onnx"),
+        (configured(position_embedding_type="relative_key"), "relative_key"),
+        (configured(num_hidden_layers=3), "layer.2"),
+        (configured(num_attention_heads=5), "num_attention_heads"),
+        (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "pickle.*save_pretrained"),
+        (lambda f: os.truncate(f / "model.safetensors", 99_999), "damaged"),
+        (lambda f: (f / "config.json").write_text("{"), "config.json"),
+        (lambda f: (f / "vocab.txt").unlink(), "no tokenizer.json"),
+        (lambda f: (f / "vocab.txt").write_text("a\nb\n"), r"lacks \[CLS\]"),
+        (shutil.rmtree, "no folder"),
+    ],
+)
+def test_a_faulty_checkpoint_says_what_to_do(copy, spoil, message):
+    spoil(copy)
+    with pytest.raises(bertqa.ModelError, match=message):
+        bertqa.Reader(copy)
+
+
+def test_logits_that_are_not_finite_raise(copy):
+    tensors = load_file(copy / "model.safetensors")
+    tensors["qa_outputs.bias"][0] = np.nan
+    save_file(tensors, copy / "model.safetensors")
+    with pytest.raises(bertqa.BackendError, match="not finite"):
+        bertqa.Reader(copy, backend="cpu").answer("Some text.", "What?")
+
+
+@pytest.mark.hub
+def test_a_cached_model_needs_no_network_and_an_absent_one_says_so(reader):
+    script = (
+        "import bertqa, socket, sys; socket.socket.connect = None\n"
+        "print(bertqa.answer('The gate is red.', 'What colour is the gate?', backend='cpu').text)\n"
+        "assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "red\n"
+    command = [sys.executable, "-m", "bertqa", "ask", "-", "-q", "What?", "--model", "nobody/nothing"]
+    done = subprocess.run(command, input="Text.", capture_output=True, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    assert done.returncode == 1
+    assert "could not be downloaded" in done.stderr
+
+
+def tensors(*names, shape=(-1, -1), dtype=np.int32):
+    return {name: Tensor(shape, np.dtype(dtype)) for name in names}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "message"),
+    [
+        (tensors("a", "b", "c"), tensors("logits", shape=(8, 32, 2)), "no input is called input_ids.*names="),
+        (tensors("input_ids", "segment_ids", "cu_seqlens", "max_seqlen"), tensors("out"), "variable-length"),
+        (tensors("input_ids", "input_mask", "position_ids"), tensors("logits"), "position_ids"),
+        (tensors("input_ids", "input_mask"), tensors("hidden", shape=(8, 32, 768)), "shape of logits"),
+        (tensors("input_ids", "input_mask"), tensors("logits", shape=(8, 2)), "shape of logits"),
+        (tensors("input_ids", "input_mask"), tensors("x", "y"), "start_logits"),
+    ],
+)
+def test_another_contract_is_refused_not_guessed(inputs, outputs, message):
+    with pytest.raises(bertqa.ModelError, match=message):
+        match_contract(inputs, outputs, None, "32.trt")

@@ -1,0 +1,161 @@
+"""Tokens, offsets and windows."""
+
+import functools
+import pickle
+import re
+import warnings
+
+import numpy as np
+import pytest
+import tokenizers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bertqa
+from bertqa.model.checkpoint import load_vocabulary
+from bertqa.text import library, pieces
+from bertqa.text.document import sentence_around, tokenize, tokens_of
+from bertqa.text.features import pack
+from bertqa.text.windows import Cutter
+from tests.checkpoints import VOCAB
+
+KINDS = [
+    str(VOCAB),
+    pytest.param("deepset/tinyroberta-squad2", marks=pytest.mark.hub),
+    pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.hub),
+]
+AWKWARD = ["cafe\u0301", "\ufb01x", "İzmir", "今天", "ไม่", "\U0001f468\u200d\U0001f469", "\ud83d", "\0", "\r\n", "  ", " ", "\xa0"]
+TEXTS = st.lists(st.sampled_from([*AWKWARD, "[SEP]", "</s>", "unbelievable", "1,987"]) | st.text(max_size=5), max_size=25).map("".join)
+
+
+@functools.cache
+def tokenizer_of(name):
+    return load_vocabulary(name, lowercase=True)
+
+
+def spans(name, text):
+    """Every text that could be an answer."""
+    (tokens,) = tokenizer_of(name).documents([text])
+    opens, closes = map(np.flatnonzero, tokens.edges)
+    return [(int(tokens.starts[a]), int(tokens.ends[b])) for a in opens for b in closes if a <= b]
+
+
+@pytest.mark.parametrize("name", KINDS)
+@given(text=TEXTS)
+def test_any_span_of_any_unicode_is_trimmed_and_cuts_no_word(name, text):
+    for start, end in spans(name, text):
+        assert 0 <= start < end <= len(text)
+        assert text[start:end] == text[start:end].strip()
+        for edge in (start, end):
+            assert not re.fullmatch("[a-zA-Z0-9][a-zA-Z0-9\u0301]", text[max(edge - 1, 0) : edge + 1])
+
+
+@pytest.mark.parametrize("name", KINDS)
+@given(before=TEXTS, after=TEXTS)
+def test_a_word_is_found_at_its_own_offsets_whatever_surrounds_it(name, before, after):
+    assert (len(before) + 1, len(before) + 10) in spans(name, f"{before} Northgate {after}")
+
+
+@pytest.mark.parametrize("name", KINDS[:2])
+def test_accents_stay_with_their_word_and_each_han_character_is_one(name):
+    text = "Le cafe\u0301 今天"
+    assert {text[a:b] for a, b in spans(name, text) if " " not in text[a:b]} == {"Le", "cafe\u0301", "今", "天", "今天"}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_special_tokens_in_text_are_only_text(name):
+    tokenizer, text = tokenizer_of(name), "a [SEP] [CLS] [PAD] </s> <s> <pad> b"
+    ids = {*tokenizer.documents([text])[0].ids.tolist(), *tokenizer.questions([text])[0]}
+    assert not ids & {*tokenizer.opening, *tokenizer.separator, tokenizer.pad_id}
+
+
+@pytest.mark.hub
+def test_vocab_json_with_merges_tokenizes_as_tokenizer_json_does():
+    text = bertqa.samples.documents["bees"]
+    ours, theirs = (tokenizer_of(f"deepset/{name}-squad2") for name in ("roberta-base", "tinyroberta"))
+    assert (ours.opening, ours.separator, ours.closing, ours.pad_id) == ([0], [2, 2], [2], 1)
+    np.testing.assert_array_equal(ours.documents([text])[0].ids, theirs.documents([text])[0].ids)
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("shape", ["prose", "no spaces", "lines", "chinese", "one word", "blanks", "mixed"])
+def test_pieces_give_the_tokens_of_the_whole(name, shape):
+    prose = "".join(bertqa.samples.documents.values()) * 6
+    text = {
+        "prose": prose,
+        "no spaces": "".join(prose.split()),
+        "lines": "\r\n".join(prose.split()),
+        "chinese": "今天天气很好。我们去公园散步，看见了很多花。" * 1500,
+        "one word": "x-" + "a" * 40_000,
+        "blanks": "a" + " " * 30_001 + "b",
+        "mixed": "".join(np.random.default_rng(0).choice([a for a in AWKWARD if a not in "\ud83d\0"] + ["it's", " a"], 15_000)),
+    }[shape]
+    tokenizer = tokenizer_of(name)
+    whole = tokenizers.Tokenizer.from_str(tokenizer.definition).encode(text, add_special_tokens=False)
+    (tokens,) = tokenizer.documents([text])
+    assert tokens.ids.tolist() == whole.ids
+    if shape in ("prose", "lines"):
+        assert len(pieces.cut(tokenizer._inner, text)) > 2
+        assert tokens.ends[tokens.edges[1]].tolist() == [end for (_, end), ok in zip(whole.offsets, tokens.edges[1], strict=True) if ok]
+
+
+@given(count=st.integers(0, 300), length=st.integers(8, 90), stride=st.none() | st.integers(1, 200), asked=st.integers(1, 60))
+def test_windows_cover_every_token_and_keep_half_for_the_document(count, length, stride, asked):
+    tokenizer, document = tokenizer_of(str(VOCAB)), bertqa.Document(" ".join(map(str, range(count))))
+    tokenize([document], tokenizer)
+    with warnings.catch_warnings(action="ignore"):
+        query = Cutter(tokenizer, length, stride, 64).cut(library.Shelf([document], []), "", [2054] * asked, None)
+    ids, seen = tokens_of(document, tokenizer).ids, set()
+    for window, row, segments, mask in zip(query.windows, *pack(query.windows, tokenizer, length), strict=True):
+        assert row[segments == 1].tolist() == [*ids[window.first : window.first + window.size], 102]
+        assert mask.tolist() == [1] * window.length + [0] * (length - window.length)
+        assert length - len(window.lead) - 1 >= length / 2
+        assert window.first + window.size - 1 not in seen
+        seen.update(range(window.first, window.first + window.size))
+    assert seen == set(range(len(ids)))
+
+
+def test_features_are_berts_three_inputs(checkpoint):
+    features = bertqa.Reader(checkpoint(), backend="cpu", max_seq_length=10, doc_stride=3).features("a b c d e f g", "Hello world")
+    assert features["input_ids"].tolist() == [
+        [101, 7592, 2088, 102, 1037, 1038, 1039, 1040, 1041, 102],
+        [101, 7592, 2088, 102, 1040, 1041, 1042, 1043, 102, 0],
+    ]
+    assert features["segment_ids"][1].tolist() == [0, 0, 0, 0, 1, 1, 1, 1, 1, 0]
+    assert {name: array.dtype for name, array in features.items()} == dict.fromkeys(["input_ids", "segment_ids", "input_mask"], np.int32)
+
+
+def test_default_windows_overlap_by_128_tokens(checkpoint):
+    first, second = bertqa.Reader(checkpoint(), backend="cpu").features("a " * 500, "What?")._query.windows
+    assert first.first + first.size - second.first == 128
+
+
+@pytest.mark.parametrize(
+    ("text", "sentence"),
+    [
+        ("It rained. Dr. J. Watt paid $3.50 for X. Then he left.", "Dr. J. Watt paid $3.50 for X. Then he left."),
+        ("Title\n\nIt was X, they\nsaid! More.", "It was X, they\nsaid!"),
+        ("今天。X来了。好", "X来了。"),
+        ("- one\n- X two\n- three", "- X two"),
+    ],
+)
+def test_context_is_the_sentence(text, sentence):
+    assert text[slice(*sentence_around(text, text.index("X"), text.index("X") + 1))] == sentence
+
+
+def test_a_text_is_tokenized_once_within_a_bounded_cache(tiny, monkeypatch):
+    monkeypatch.setattr(library, "_REMEMBERED_CHARACTERS", 100)
+    text = "The gate is red. " * 4
+    first = tiny.prepare(text)
+    tokens = tokens_of(first, tiny._tokenizer)
+    assert tokens_of(tiny.answer(text, "What?").documents[0], tiny._tokenizer) is tokens
+    tiny.prepare("The door is blue. " * 4)
+    assert tiny.prepare(text) is not first
+
+
+@pytest.mark.hub
+def test_a_document_works_with_any_reader_and_pickles(tiny, reader):
+    document = pickle.loads(pickle.dumps(tiny.prepare(bertqa.Document("The gate is red.", source="note"))))
+    tiny.answer(document, "What?")
+    result = reader.answer(document, "What colour is the gate?")
+    assert (result.text, result.source) == ("red", "note")
