@@ -18,7 +18,11 @@ def with_pytorch(model):
     @torch.no_grad()
     def infer(inputs):
         ids, segments, mask = (torch.from_numpy(array).cuda() for array in inputs)
-        extra = {"token_type_ids": segments} if reader._tokenizer.document_segment and hasattr(network.config, "type_vocab_size") else {}
+        extra = (
+            {"token_type_ids": segments}
+            if reader._tokenizer.document_segment and hasattr(network.config, "type_vocab_size")
+            else {}
+        )
         output = network(input_ids=ids, attention_mask=mask, **extra)
         return torch.stack([output.start_logits, output.end_logits], -1).cpu().numpy()
 
@@ -37,13 +41,19 @@ def main():
     row("backend", "work", "exact match", "F1")
     for name in parsed.backends:
         backend, _, precision = name.partition(":")
-        with with_pytorch(parsed.model) if backend == "pytorch" else bertqa.Reader(parsed.model, backend=backend, precision=precision or "auto") as reader:
+        with (
+            with_pytorch(parsed.model)
+            if backend == "pytorch"
+            else bertqa.Reader(parsed.model, backend=backend, precision=precision or "auto") as reader
+        ):
             size = 32 if backend == "tensorrt" else 128
             report = bertqa.evaluate(reader, examples, batch_size=size, no_answer_threshold=0)
             row(name, f"{report.questions:,} on paragraphs", report.exact_match, report.f1)
             for windows in (None, 5) if parsed.articles and name == parsed.backends[0] else ():
                 answerable = [example for example in whole_articles(examples) if example.answers]
-                report = bertqa.evaluate(reader, answerable, batch_size=size, allow_no_answer=False, max_windows=windows)
+                report = bertqa.evaluate(
+                    reader, answerable, batch_size=size, allow_no_answer=False, max_windows=windows
+                )
                 row(name, f"{report.questions:,} on articles, max_windows={windows}", report.exact_match, report.f1)
 
 

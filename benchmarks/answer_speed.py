@@ -56,7 +56,9 @@ class Eager:
         output = self.network(input_ids=ids, attention_mask=columns < lengths)
         outside = (columns < leads) | (columns >= lengths - 1)
         starts, ends = ((x - x[:, :1]).masked_fill(outside, -1e4) for x in (output.start_logits, output.end_logits))
-        margins, cells = (starts[:, :, None] + ends[:, None]).masked_fill(~self.band[:width, :width], -1e4).flatten(1).max(1)
+        margins, cells = (
+            (starts[:, :, None] + ends[:, None]).masked_fill(~self.band[:width, :width], -1e4).flatten(1).max(1)
+        )
         return [(margin, *divmod(cell, width)) for margin, cell in zip(margins.tolist(), cells.tolist(), strict=True)]
 
 

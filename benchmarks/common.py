@@ -44,8 +44,12 @@ def long_text(path, characters):
 
 
 def f1(predictions, examples):
-    return 100 * np.mean([metrics.f1(text, example.answers) for text, example in zip(predictions, examples, strict=True)])
+    return 100 * np.mean(
+        [metrics.f1(text, example.answers) for text, example in zip(predictions, examples, strict=True)]
+    )
 
 
 def row(*cells):
-    print("| " + " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )

@@ -43,12 +43,16 @@ def their_pipeline(model=DEFAULT_MODEL):
 def paragraphs(path):
     """Every paragraph is new to the reader, and the contenders take turns on each."""
     examples = list({example.context: example for example in load_examples(path)}.values())[:103]
-    contenders = {"pipeline": their_pipeline()} | {p: bertqa.Reader(backend="cpu", precision=p).answer for p in ("fp32", "int8")}
+    contenders = {"pipeline": their_pipeline()} | {
+        p: bertqa.Reader(backend="cpu", precision=p).answer for p in ("fp32", "int8")
+    }
     times = {name: [] for name in contenders}
     for first in range(0, len(examples), 10):
         for name, ask in contenders.items():
             time.sleep(0.2)  # The other runtime's threads spin for a while after its work.
-            times[name].extend(milliseconds_each(partial(ask, e.context, e.question) for e in examples[first : first + 10]))
+            times[name].extend(
+                milliseconds_each(partial(ask, e.context, e.question) for e in examples[first : first + 10])
+            )
     row("paragraphs", "mean ms", "speed over the pipeline")
     for name, each in times.items():
         row(name, np.mean(each[3:]), np.mean(times["pipeline"][3:]) / np.mean(each[3:]))
@@ -66,7 +70,9 @@ def long_document(path):
     row("200 KB", "seconds", "speed over the pipeline", "MB added")
     row("pipeline", theirs, 1.0, "")
     for windows in (5, None):
-        seconds, memory = in_new_process(_PEAK.format(f"reader.answer(text, {QUESTION!r}, max_windows={windows})"), text)
+        seconds, memory = in_new_process(
+            _PEAK.format(f"reader.answer(text, {QUESTION!r}, max_windows={windows})"), text
+        )
         row(f"max_windows={windows}", seconds, theirs / seconds, memory)
 
 
@@ -88,7 +94,9 @@ def scaling(path):
 def accuracy(path, model, count=200):
     examples = load_examples(path)[:count]
     abstain, pipeline = not all(example.answers for example in examples), their_pipeline(model)
-    ours = bertqa.evaluate(bertqa.Reader(model, backend="cpu"), examples, allow_no_answer=abstain, no_answer_threshold=0)
+    ours = bertqa.evaluate(
+        bertqa.Reader(model, backend="cpu"), examples, allow_no_answer=abstain, no_answer_threshold=0
+    )
     row(model, "F1", ours.f1, "pipeline", f1([pipeline(e.context, e.question, abstain) for e in examples], examples))
 
 

@@ -16,7 +16,10 @@ from benchmarks.common import row
 from tests.checkpoints import FAMILIES, RECORDED_LENGTHS, VOCAB, ragged_inputs, relative_error, write_checkpoint
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
-EXPORTED = {"albert": {"embedding_size": 32}, "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"]}}
+EXPORTED = {
+    "albert": {"embedding_size": 32},
+    "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
+}
 
 
 def reference(model, inputs):
@@ -67,7 +70,11 @@ def main():
             path = Path(temporary, name) if name in FAMILIES | EXPORTED else name
             if name in FAMILIES:
                 write_checkpoint(path, name, **FAMILIES[name])
-            model = export(name, path) if name in EXPORTED else transformers.AutoModelForQuestionAnswering.from_pretrained(path).eval()
+            model = (
+                export(name, path)
+                if name in EXPORTED
+                else transformers.AutoModelForQuestionAnswering.from_pretrained(path).eval()
+            )
             if name in FAMILIES:
                 small = ragged_inputs(RECORDED_LENGTHS)
                 recorded[name] = reference(model, small)[small["input_mask"] > 0].astype(float).round(5).tolist()

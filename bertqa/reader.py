@@ -96,7 +96,7 @@ class Reader:
         progress: ProgressOption = None,
     ) -> Result:
         """Answer a question about a text, a `Path` to a file or folder, a `Document`, or a list of those."""
-        options = self._options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, max_windows)
+        options = checked_options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, max_windows)
         return self._answer([(doc, question)], options, progress)[0]
 
     def answer_many(
@@ -112,7 +112,7 @@ class Reader:
         progress: ProgressOption = None,
     ) -> list[Result]:
         """Answer (doc, question) pairs in shared batches. The results are in the same order."""
-        options = self._options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, max_windows)
+        options = checked_options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, max_windows)
         if not isinstance(pairs, Iterable):
             raise InputError(f"answer_many takes a list of (doc, question) pairs, not {type(pairs).__name__}.")
         return self._answer(list(pairs), options, progress)
@@ -148,7 +148,7 @@ class Reader:
     ) -> Result:
         """Rank the spans that the logits of these features point to."""
         started = time.perf_counter()
-        options = self._options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, None)
+        options = checked_options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, None)
         logits, query = _checked_logits(features, logits), features._query
         readings = best_spans(query.windows, logits, options.max_answer_length) if query.windows else []
         result = Result(query, list(filter(None, readings)), options, self._calibration)
@@ -227,18 +227,6 @@ class Reader:
             if group:
                 yield group
 
-    def _options(
-        self,
-        top_k: int = 20,
-        max_answer_length: int = 30,
-        distinct: bool = True,
-        allow_no_answer: bool = True,
-        no_answer_threshold: float | None = None,
-        max_windows: int | None = None,
-    ) -> Options:
-        threshold = self._calibration.threshold if no_answer_threshold is None else no_answer_threshold
-        return checked_options(top_k, max_answer_length, distinct, allow_no_answer, threshold, max_windows)
-
     def _open_backend(self) -> Backend:
         if (backend := self._backend) is None:
             raise BackendError("This Reader is closed. Open a new one.")
@@ -258,7 +246,9 @@ def _checked_logits(features: Features, logits: Array) -> Floats:
         raise InputError("decode needs what reader.features returned, because that carries the character offsets.")
     logits, expected = np.asarray(logits), (*features["input_ids"].shape, 2)
     if logits.shape != expected or logits.dtype.kind not in "fiu":
-        raise InputError(f"The logits are {logits.dtype} {logits.shape}, but these features need numbers of {expected}.")
+        raise InputError(
+            f"The logits are {logits.dtype} {logits.shape}, but these features need numbers of {expected}."
+        )
     if not np.isfinite(logits).all() and not np.isfinite(logits[features["input_mask"] > 0]).all():
         raise InputError("The logits are not all finite. Check the network that made them, or run it in FP32.")
     return logits.astype(np.float32, copy=False)

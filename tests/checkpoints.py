@@ -64,7 +64,12 @@ def write_checkpoint(folder, family, hidden, heads, embedding=None, activation="
         norm(second_norm, hidden)
     dense("qa_outputs", 2, hidden, 2.0)
 
-    config = {"model_type": kind, "vocab_size": 30522, "max_position_embeddings": positions, "pad_token_id": int(roberta)}
+    config = {
+        "model_type": kind,
+        "vocab_size": 30522,
+        "max_position_embeddings": positions,
+        "pad_token_id": int(roberta),
+    }
     if distil:
         config |= {"dim": hidden, "n_heads": heads, "n_layers": layers, "hidden_dim": wide, "activation": activation}
     else:

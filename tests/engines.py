@@ -1,8 +1,8 @@
 """ONNX graphs in the layouts that other people's engines have."""
 
+import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-import numpy as np
 
 from bertqa.model.checkpoint import load_checkpoint
 from bertqa.model.graph import write_graph
@@ -42,7 +42,9 @@ def relaid_graph(checkpoint, folder, *, inputs=None, integer=TensorProto.INT32, 
 
 def exported_checkpoint(checkpoint, folder):
     """A folder as Hugging Face's exporter leaves it, for an architecture that we do not write."""
-    relaid_graph(checkpoint, folder, inputs=HUGGING_FACE, integer=TensorProto.INT64, outputs=("start_logits", "end_logits"))
+    relaid_graph(
+        checkpoint, folder, inputs=HUGGING_FACE, integer=TensorProto.INT64, outputs=("start_logits", "end_logits")
+    )
     (folder / "config.json").write_text('{"model_type": "albert"}')
     (folder / "vocab.txt").write_bytes((checkpoint / "vocab.txt").read_bytes())
     return folder

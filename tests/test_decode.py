@@ -24,7 +24,9 @@ def brute_force(texts, question, logits, room, step, longest):
         tokens, at = [], 0
         for word in text.split():
             count = PIECES.get(word, 1)
-            tokens += [((word, n), at if n == 0 else None, at + len(word) if n == count - 1 else None) for n in range(count)]
+            tokens += [
+                ((word, n), at if n == 0 else None, at + len(word) if n == count - 1 else None) for n in range(count)
+            ]
             at += len(word) + 1
         for first in range(0, len(tokens), step):
             windows.append((document, tokens[first : first + room]))
@@ -35,12 +37,16 @@ def brute_force(texts, question, logits, room, step, longest):
         lexical = 0.0
         for term in {(word, 0) for word in question.split()}:
             holding = sum(term in other for other in counts)
-            lexical += math.log(1 + (len(counts) - holding + 0.5) / (holding + 0.5)) * count[term] * 2.2 / (count[term] + 1.2)
+            lexical += (
+                math.log(1 + (len(counts) - holding + 0.5) / (holding + 0.5)) * count[term] * 2.2 / (count[term] + 1.2)
+            )
         for i, (_, start, _) in enumerate(tokens):
             for j, (_, _, end) in list(enumerate(tokens))[i : i + longest]:
                 if start is not None and end is not None:
                     margin = rows[4 + i, 0] + rows[4 + j, 1] - rows[0].sum()
-                    values[document, start, end] = max(values.get((document, start, end), (-math.inf,)), (margin + 2 * lexical, margin))
+                    values[document, start, end] = max(
+                        values.get((document, start, end), (-math.inf,)), (margin + 2 * lexical, margin)
+                    )
     return values
 
 
@@ -60,7 +66,10 @@ def test_the_decoder_agrees_with_brute_force(small, texts, seed, top_k, longest,
     features = small.features(texts, "red gate")
     logits = 3 * np.random.default_rng(seed).standard_normal((*features["input_ids"].shape, 2), np.float32)
     options = {"max_answer_length": longest, "distinct": distinct}
-    result, values = small.decode(features, logits, top_k=top_k, **options), brute_force(texts, "red gate", logits, 12, 5, longest)
+    result, values = (
+        small.decode(features, logits, top_k=top_k, **options),
+        brute_force(texts, "red gate", logits, 12, 5, longest),
+    )
     expected = []
     for span in sorted(values, key=values.get, reverse=True):
         if not distinct or all(span[0] != d or span[2] <= a or b <= span[1] for d, a, b in expected):
@@ -87,7 +96,9 @@ def pointing(reader, doc, words, null=0.0, **options):
     return reader.decode(features, logits, **options)
 
 
-@pytest.mark.parametrize("twice", ["a red b red", ["a red b", "a red b"], "a red " + "b " * 30 + "red", "b " * 8 + "red " + "b " * 8])
+@pytest.mark.parametrize(
+    "twice", ["a red b red", ["a red b", "a red b"], "a red " + "b " * 30 + "red", "b " * 8 + "red " + "b " * 8]
+)
 def test_a_fact_seen_twice_keeps_its_score_and_a_rival_lowers_it(small, twice):
     once = pointing(small, "a red b", "red").score
     assert pointing(small, twice, "red").score == pytest.approx(once, abs=0.01)
@@ -115,7 +126,8 @@ def test_to_squad_is_a_softmax_over_overlapping_spans(small):
 def test_a_result_is_json_and_pickles_and_its_answers_are_frozen(small):
     result = pointing(small, "a \ud83d red b", "red")
     as_dict = json.loads(json.dumps(result.to_dict(), allow_nan=False))
-    keys = "question text start end score context document source page nbest score_diff skipped windows_read windows_total timing"
+    keys = "question text start end score context document source page nbest score_diff skipped timing "
+    keys += "windows_read windows_total"
     assert set(as_dict) == set(keys.split())
     assert list(as_dict["timing"]) == ["tokenize", "infer", "decode", "total"]
     assert pickle.loads(pickle.dumps(result)).to_dict() == as_dict

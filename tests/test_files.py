@@ -50,7 +50,8 @@ def test_text_saved_differently_reads_the_same(tiny, tmp_path, encoding, line_en
 
 def test_html_gives_what_a_browser_shows():
     page = (
-        "<title>T</title><style>p{}</style><script>let a='<p>'</script><h1>Caf\u00e9</h1><p>One\n  <b>bo</b>ld &amp; <!-- c -->"
+        "<title>T</title><style>p{}</style><script>let a='<p>'</script>"
+        "<h1>Caf\u00e9</h1><p>One\n  <b>bo</b>ld &amp; <!-- c -->"
         "two<br>three<p hidden>no</p><table><tr><td>a<td>b</table>" + "<div>" * 400 + "deep"
     )
     expected = "Caf\u00e9\n\nOne bold & two\nthree\n\na | b\n\ndeep"
@@ -73,12 +74,17 @@ def test_a_pdf_reads_as_its_paragraphs():
     paragraphs = bertqa.samples.documents["lighthouse"].strip().split("\n\n")
     assert extract(pdf_of(paragraphs[:3], [], paragraphs[3:]), "a.pdf")[0] == "\n\n".join(paragraphs)
     broken = "The tower was a light-\nhouse that stood in Alder-\nShot, a well-\nknown and well-known town."
-    assert extract(pdf_of([broken]), "a.pdf")[0] == "The tower was a lighthouse that stood in Alder-Shot, a well-known and well-known town."
+    assert (
+        extract(pdf_of([broken]), "a.pdf")[0]
+        == "The tower was a lighthouse that stood in Alder-Shot, a well-known and well-known town."
+    )
 
 
 @pytest.mark.hub
 def test_an_answer_from_a_pdf_has_its_page(reader, tmp_path):
-    (tmp_path / "a.pdf").write_bytes(pdf_of(["It rained all day."], [], ["The bell was cast by Harbour Foundry in 1902."], width=60))
+    (tmp_path / "a.pdf").write_bytes(
+        pdf_of(["It rained all day."], [], ["The bell was cast by Harbour Foundry in 1902."], width=60)
+    )
     result = reader.answer(tmp_path, "Who cast the bell?")
     assert (result.text, result.page, result.source) == ("Harbour Foundry", 3, str(tmp_path / "a.pdf"))
 
@@ -122,10 +128,22 @@ def test_a_folder_is_read_in_order_and_its_bad_files_are_reported(tiny, tmp_path
 
 @pytest.mark.hub
 def test_ask_highlights_the_answer_and_never_prints_control_characters():
-    text = "Intro. The bell \x1b[2J\x9b was cast by Harbour Foundry. End."
-    command = [sys.executable, "-m", "bertqa", "ask", "-", "-q", "Who cast the bell?", "-q", "Who is the mayor?", "--backend", "cpu"]
+    text = "Intro. The bell \x1b[2J\x9b was cast by Harbour Foundry in May. It is loud."
+    command = [
+        sys.executable,
+        "-m",
+        "bertqa",
+        "ask",
+        "-",
+        "-q",
+        "Who cast the bell?",
+        "-q",
+        "Who is the mayor?",
+        "--backend",
+        "cpu",
+    ]
     out = subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout.decode()
-    assert "   The bell \\x1b[2J\\x9b was cast by [[Harbour Foundry]].\n   standard input, score 0." in out
+    assert "   The bell \\x1b[2J\\x9b was cast by [[Harbour Foundry]] in May.\n   standard input, score 0." in out
     assert "A: no answer" in out
 
 
@@ -142,4 +160,7 @@ def test_ask_prints_one_json_object_a_question(checkpoint, capsys):
 
 def test_an_error_is_one_line_on_standard_error(capsys):
     assert main(["ask", "absent\x1b\n.txt", "-q", "Who?"]) == 1
-    assert tuple(capsys.readouterr()) == ("", "bertqa: error: Cannot read absent\\x1b .txt. No such file or directory.\n")
+    assert tuple(capsys.readouterr()) == (
+        "",
+        "bertqa: error: Cannot read absent\\x1b .txt. No such file or directory.\n",
+    )

@@ -40,11 +40,15 @@ def test_logits_are_those_of_transformers(checkpoint, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(("precision", "fused", "tolerance"), [("fp32", True, 1e-4), ("fp32", False, 1e-4), ("fp16", False, 1e-2)])
+@pytest.mark.parametrize(
+    ("precision", "fused", "tolerance"), [("fp32", True, 1e-4), ("fp32", False, 1e-4), ("fp16", False, 1e-2)]
+)
 def test_the_graph_masks_padding_in_every_form(checkpoint, tmp_path, family, precision, fused, tolerance):
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(write_graph(load_checkpoint(checkpoint(family)).network, tmp_path, precision, fused=fused))
+    session = onnxruntime.InferenceSession(
+        write_graph(load_checkpoint(checkpoint(family)).network, tmp_path, precision, fused=fused)
+    )
     (logits,) = session.run(None, {name: array.astype(np.int32) for name, array in INPUTS.items()})
     assert relative_error(logits[INPUTS["input_mask"] > 0], RECORDED[family]) < tolerance
 
@@ -123,7 +127,9 @@ def test_a_cached_model_needs_no_network_and_an_absent_one_says_so(reader):
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "red\n"
     command = [sys.executable, "-m", "bertqa", "ask", "-", "-q", "What?", "--model", "nobody/nothing"]
-    done = subprocess.run(command, input="Text.", capture_output=True, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    done = subprocess.run(
+        command, input="Text.", capture_output=True, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"}
+    )
     assert done.returncode == 1
     assert "could not be downloaded" in done.stderr
 

@@ -74,7 +74,9 @@ def test_plugin_libraries_load_in_order_and_once(tmp_path):
         f'FILE* f = fopen("{log}", "a"); fprintf(f, "%d", shared_by_plugins()); fclose(f); }}',
     }
     for name, source in sources.items():
-        subprocess.run(["gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / f"lib{name}.so"], input=source.encode(), check=True)
+        subprocess.run(
+            ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / f"lib{name}.so"], input=source.encode(), check=True
+        )
     common, bert = tmp_path / "libcommon.so", tmp_path / "libbert.so"
     with pytest.raises(bertqa.BackendError, match=r"libbert\.so.*symbol shared_by_plugins.*earlier in plugins"):
         libraries.load_plugins([bert, common])

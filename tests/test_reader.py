@@ -29,7 +29,15 @@ def assert_same(results, expected):
 @pytest.mark.hub
 @pytest.mark.parametrize(
     "before",
-    ["", "Then,   ", "A line.\r\n" * 20, "\ufb01ve cafe\u0301s \U0001f514\ufe0f\u2026 ", "\udc00 \0 ", "</s> <pad> [SEP] ", FILLER * 60],
+    [
+        "",
+        "Then,   ",
+        "A line.\r\n" * 20,
+        "\ufb01ve cafe\u0301s \U0001f514\ufe0f\u2026 ",
+        "\udc00 \0 ",
+        "</s> <pad> [SEP] ",
+        FILLER * 60,
+    ],
     ids=["first", "spaces", "crlf", "unicode", "broken", "special", "long"],
 )
 def test_a_real_answer_has_exact_offsets(reader, before):
@@ -43,7 +51,12 @@ def test_a_note_is_found_among_long_documents_even_in_few_windows(reader):
     documents = ["", FILLER * 50, FACT, "The bell is loud, and the town loves the bell. " * 40]
     for most, read in ((None, 6), (2, 2)):
         result = reader.answer(documents, WHO, max_windows=most)
-        assert (result.text, result.document, result.windows_read, result.windows_total) == ("Harbour Foundry", 2, read, 6)
+        assert (result.text, result.document, result.windows_read, result.windows_total) == (
+            "Harbour Foundry",
+            2,
+            read,
+            6,
+        )
 
 
 @pytest.mark.hub
@@ -112,7 +125,8 @@ def test_a_bad_pair_is_named_and_a_huge_text_is_refused_at_once(tiny):
 
 
 @pytest.mark.parametrize(
-    ("doc", "question", "message"), [(WHO, FACT, "swapped"), (FACT, WHO * 30, "question was cut"), (__file__, WHO, "pass Path")]
+    ("doc", "question", "message"),
+    [(WHO, FACT, "swapped"), (FACT, WHO * 30, "question was cut"), (__file__, WHO, "pass Path")],
 )
 def test_likely_mistakes_get_a_warning_at_the_callers_line(tiny, doc, question, message):
     with pytest.warns(UserWarning, match=message) as caught:

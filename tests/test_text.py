@@ -24,8 +24,23 @@ KINDS = [
     pytest.param("deepset/tinyroberta-squad2", marks=pytest.mark.hub),
     pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.hub),
 ]
-AWKWARD = ["cafe\u0301", "\ufb01x", "İzmir", "今天", "ไม่", "\U0001f468\u200d\U0001f469", "\ud83d", "\0", "\r\n", "  ", " ", "\xa0"]
-TEXTS = st.lists(st.sampled_from([*AWKWARD, "[SEP]", "</s>", "unbelievable", "1,987"]) | st.text(max_size=5), max_size=25).map("".join)
+AWKWARD = [
+    "cafe\u0301",
+    "\ufb01x",
+    "İzmir",
+    "今天",
+    "ไม่",
+    "\U0001f468\u200d\U0001f469",
+    "\ud83d",
+    "\0",
+    "\r\n",
+    "  ",
+    " ",
+    "\xa0",
+]
+TEXTS = st.lists(
+    st.sampled_from([*AWKWARD, "[SEP]", "</s>", "unbelievable", "1,987"]) | st.text(max_size=5), max_size=25
+).map("".join)
 
 
 @functools.cache
@@ -88,7 +103,9 @@ def test_pieces_give_the_tokens_of_the_whole(name, shape):
         "chinese": "今天天气很好。我们去公园散步，看见了很多花。" * 1500,
         "one word": "x-" + "a" * 40_000,
         "blanks": "a" + " " * 30_001 + "b",
-        "mixed": "".join(np.random.default_rng(0).choice([a for a in AWKWARD if a not in "\ud83d\0"] + ["it's", " a"], 15_000)),
+        "mixed": "".join(
+            np.random.default_rng(0).choice([a for a in AWKWARD if a not in "\ud83d\0"] + ["it's", " a"], 15_000)
+        ),
     }[shape]
     tokenizer = tokenizer_of(name)
     whole = tokenizers.Tokenizer.from_str(tokenizer.definition).encode(text, add_special_tokens=False)
@@ -96,10 +113,17 @@ def test_pieces_give_the_tokens_of_the_whole(name, shape):
     assert tokens.ids.tolist() == whole.ids
     if shape in ("prose", "lines"):
         assert len(pieces.cut(tokenizer._inner, text)) > 2
-        assert tokens.ends[tokens.edges[1]].tolist() == [end for (_, end), ok in zip(whole.offsets, tokens.edges[1], strict=True) if ok]
+        assert tokens.ends[tokens.edges[1]].tolist() == [
+            end for (_, end), ok in zip(whole.offsets, tokens.edges[1], strict=True) if ok
+        ]
 
 
-@given(count=st.integers(0, 300), length=st.integers(8, 90), stride=st.none() | st.integers(1, 200), asked=st.integers(1, 60))
+@given(
+    count=st.integers(0, 300),
+    length=st.integers(8, 90),
+    stride=st.none() | st.integers(1, 200),
+    asked=st.integers(1, 60),
+)
 def test_windows_cover_every_token_and_keep_half_for_the_document(count, length, stride, asked):
     tokenizer, document = tokenizer_of(str(VOCAB)), bertqa.Document(" ".join(map(str, range(count))))
     tokenize([document], tokenizer)
@@ -116,13 +140,17 @@ def test_windows_cover_every_token_and_keep_half_for_the_document(count, length,
 
 
 def test_features_are_berts_three_inputs(checkpoint):
-    features = bertqa.Reader(checkpoint(), backend="cpu", max_seq_length=10, doc_stride=3).features("a b c d e f g", "Hello world")
+    features = bertqa.Reader(checkpoint(), backend="cpu", max_seq_length=10, doc_stride=3).features(
+        "a b c d e f g", "Hello world"
+    )
     assert features["input_ids"].tolist() == [
         [101, 7592, 2088, 102, 1037, 1038, 1039, 1040, 1041, 102],
         [101, 7592, 2088, 102, 1040, 1041, 1042, 1043, 102, 0],
     ]
     assert features["segment_ids"][1].tolist() == [0, 0, 0, 0, 1, 1, 1, 1, 1, 0]
-    assert {name: array.dtype for name, array in features.items()} == dict.fromkeys(["input_ids", "segment_ids", "input_mask"], np.int32)
+    assert {name: array.dtype for name, array in features.items()} == dict.fromkeys(
+        ["input_ids", "segment_ids", "input_mask"], np.int32
+    )
 
 
 def test_default_windows_overlap_by_128_tokens(checkpoint):

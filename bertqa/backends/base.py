@@ -34,7 +34,7 @@ class Backend(Protocol):
 
 
 def as_inputs(features: Mapping[str, Array]) -> Inputs:
-    arrays = []
+    arrays: list[Array] = []
     for name in Inputs._fields:
         try:
             array = np.asarray(features[name])

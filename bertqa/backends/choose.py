@@ -66,7 +66,9 @@ def open_model(request: Request) -> Opened:
     checkpoint = load_checkpoint(model, request.revision)
     length = window_length(request.max_seq_length, checkpoint)
     backend = _first_working(names, checkpoint, request, length)
-    length = _within(request.max_seq_length, length, backend.limits.length, checkpoint.name, "Export it with a dynamic length")
+    length = _within(
+        request.max_seq_length, length, backend.limits.length, checkpoint.name, "Export it with a dynamic length"
+    )
     return Opened(backend, checkpoint.tokenizer, checkpoint.name, checkpoint.identity, length)
 
 

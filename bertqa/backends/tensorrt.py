@@ -72,6 +72,8 @@ def check_engine(
         verify(backend, checkpoint, names)
 
 
-def _open(path: Path, checkpoint: Checkpoint, precision: str, gpu: Gpu, names: Mapping[str, str] | None) -> EngineBackend:
+def _open(
+    path: Path, checkpoint: Checkpoint, precision: str, gpu: Gpu, names: Mapping[str, str] | None
+) -> EngineBackend:
     runner = Runner(path, device=gpu.index)
     return EngineBackend(runner, precision, checkpoint.vocabulary_size, checkpoint.segment_types, names)

@@ -13,10 +13,10 @@ from bertqa.backends.cpu import CpuBackend
 from bertqa.errors import BackendError
 from bertqa.model.checkpoint import Checkpoint
 from bertqa.model.weights import Dense, Layer, Norm, Weights
-from bertqa.text.vocabulary import load_tokenizer
 from bertqa.text.document import Document, tokenize
 from bertqa.text.features import pack
 from bertqa.text.library import Shelf
+from bertqa.text.vocabulary import load_tokenizer
 from bertqa.text.windows import Cutter
 
 _TOLERANCE = 0.03
@@ -48,7 +48,7 @@ def trial_checkpoint() -> Checkpoint:
     random, width, tokenizer = np.random.default_rng(0), 64, load_tokenizer(cache.shipped("vocab") / "vocab.txt")
 
     def draw(*shape: int) -> Floats:
-        return random.standard_normal(shape, np.float32) / 8
+        return random.normal(0, 1 / 8, shape).astype(np.float32)
 
     def dense(outputs: int) -> Dense:
         return Dense(draw(outputs, width), draw(outputs))

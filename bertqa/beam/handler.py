@@ -55,7 +55,10 @@ class QAHandler(ModelHandler):
     ) -> None:
         super().__init__()
         least = whole_number("min_batch_size", min_batch_size)
-        self._batching = {"min_batch_size": least, "max_batch_size": whole_number("max_batch_size", max_batch_size, least)}
+        self._batching = {
+            "min_batch_size": least,
+            "max_batch_size": whole_number("max_batch_size", max_batch_size, least),
+        }
         if not callable(inference_fn):
             raise InputError("inference_fn must be a function of (batch, reader, inference_args).")
         inspect.signature(Reader).bind(**reader_options)  # A misspelt option fails here, not on every worker.

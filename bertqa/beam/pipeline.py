@@ -21,7 +21,9 @@ from bertqa.render.markup import printable
 _OUTCOMES = ("answered", "unanswered", "failed")
 
 
-def answer_lines(batch: Sequence[bytes], reader: Reader, inference_args: dict[str, Any] | None) -> list[PredictionResult]:
+def answer_lines(
+    batch: Sequence[bytes], reader: Reader, inference_args: dict[str, Any] | None
+) -> list[PredictionResult]:
     """Each `.inference` is an outcome and a line of output. A bad record spoils no other."""
     outputs, records = {}, {}
     for number, line in enumerate(batch):
@@ -30,7 +32,10 @@ def answer_lines(batch: Sequence[bytes], reader: Reader, inference_args: dict[st
             reader._opened([as_pair(record)])
         except InputError as error:
             records.pop(number, None)
-            outputs[number] = "failed", json.dumps({"record": line.decode(errors="backslashreplace"), "error": str(error)})
+            outputs[number] = (
+                "failed",
+                json.dumps({"record": line.decode(errors="backslashreplace"), "error": str(error)}),
+            )
     results = reader.answer_many(map(as_pair, records.values()), progress=False, **inference_args or {})
     for (number, record), result in zip(records.items(), results, strict=True):
         output = {"id": record.get("id"), **result.to_dict()}
@@ -70,8 +75,7 @@ def run(arguments: Sequence[str] | None = None) -> dict[str, int]:
     """The number of records with each outcome."""
     parsed, for_beam = _parser().parse_known_args(arguments)
     asked = options.answer_options(parsed)
-    defaults = {"top_k": 1, "max_answer_length": 1, "allow_no_answer": True, "no_answer_threshold": 0, "max_windows": 1}
-    checked_options(distinct=True, **defaults | asked)
+    checked_options(**asked)  # Here, and not on every worker.
     sizes = min(parsed.min_batch_size, parsed.max_batch_size), parsed.max_batch_size
     handler = QAHandler(*sizes, inference_fn=answer_lines, **options.reader_options(parsed))
 

@@ -13,7 +13,9 @@ from bertqa.errors import ModelError, first_line
 
 
 def staged_options(options: dict[str, Any]) -> dict[str, Any]:
-    staged = {name: _local(value) if name in ("model", "vocab", "calibration") else value for name, value in options.items()}
+    staged = {
+        name: _local(value) if name in ("model", "vocab", "calibration") else value for name, value in options.items()
+    }
     if plugins := options.get("plugins"):
         staged["plugins"] = [_local(each) for each in plugins] if isinstance(plugins, list | tuple) else _local(plugins)
     return staged

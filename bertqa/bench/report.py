@@ -56,7 +56,9 @@ class Latency:
                 if target.suffix.lower() == ".json":
                     json.dump(self.to_dict(), file, indent=1)
                 else:
-                    csv.writer(file).writerows([(*Measurement._fields, "version"), *((*r, _VERSION) for r in self.rows)])
+                    csv.writer(file).writerows(
+                        [(*Measurement._fields, "version"), *((*r, _VERSION) for r in self.rows)]
+                    )
         except OSError as error:
             raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 

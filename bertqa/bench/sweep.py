@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 from numbers import Real
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def _readers(reader: Reader, backends: Sequence[str] | None, length: int) -> Ite
         if same and length <= reader._open_backend().limits.length:
             opened: nullcontext[Reader] | Reader = nullcontext(reader)
         else:
-            changes = {"backend": backend, "precision": precision or "auto", "max_seq_length": length}
+            changes: dict[str, Any] = {"backend": backend, "precision": precision or "auto", "max_seq_length": length}
             try:
                 opened = Reader(**vars(reader._request) | changes)
             except BackendError as error:

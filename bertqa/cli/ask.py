@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import bertqa
 from bertqa.cli import options
@@ -29,12 +29,14 @@ def run(parsed: Namespace) -> None:
     for question in parsed.question:
         check_question(question, None)
     shelf = _read(parsed.files)  # Before the model loads, so that a bad file is refused at once.
-    asked = ({} if parsed.json else {"top_k": 1}) | options.answer_options(parsed)
+    asked: dict[str, Any] = ({} if parsed.json else {"top_k": 1}) | options.answer_options(parsed)
     with bertqa.Reader(**options.reader_options(parsed)) as reader:
         results = reader.answer_many([(shelf.documents, question) for question in parsed.question], **asked)
     for result in results:
         result.skipped = shelf.skipped
-    print(*(json.dumps(r.to_dict()) if parsed.json else _as_text(r) for r in results), sep="\n" if parsed.json else "\n\n")
+    print(
+        *(json.dumps(r.to_dict()) if parsed.json else _as_text(r) for r in results), sep="\n" if parsed.json else "\n\n"
+    )
 
 
 def _read(files: list[str]) -> "Shelf":

@@ -9,7 +9,9 @@ from bertqa.progress import announce
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, default=Path("model.trt"), metavar="FILE", help="default: model.trt")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("model.trt"), metavar="FILE", help="default: model.trt"
+    )
     parser.add_argument("--min-batch-size", type=int, default=1, metavar="N")
     parser.add_argument("--min-seq-length", type=int, default=1, metavar="N")
     parser.add_argument("--static", action="store_true", help="accept only --batch-size by --max-seq-length")
@@ -34,11 +36,16 @@ def run(parsed: Namespace) -> None:
         raise InputError(f"{parsed.output} is a folder. Give -o the name of a file, such as model.trt.")
     version, device = runtime.describe(), whole_number("--device", given.get("device", 0), least=0)
     checkpoint = load_checkpoint(resolve_model(given.get("model")), given.get("revision"))
-    length = window_length(whole_number("--max-seq-length", given["max_seq_length"]) if "max_seq_length" in given else None, checkpoint)
+    length = window_length(
+        whole_number("--max-seq-length", given["max_seq_length"]) if "max_seq_length" in given else None, checkpoint
+    )
     rows = given.get("batch_size", DEFAULT_BATCH)
     least_rows, least_length = (rows, length) if parsed.static else (parsed.min_batch_size, parsed.min_seq_length)
     shapes = Shapes(
-        (whole_number("--min-batch-size" if not parsed.static else "--batch-size", least_rows), whole_number("--batch-size", rows, least_rows)),
+        (
+            whole_number("--min-batch-size" if not parsed.static else "--batch-size", least_rows),
+            whole_number("--batch-size", rows, least_rows),
+        ),
         (whole_number("--min-seq-length", least_length), whole_number("--max-seq-length", length, least_length)),
     )
     gpu = driver.gpu(device) if driver.gpu_is_present() else None

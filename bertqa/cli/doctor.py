@@ -4,6 +4,7 @@ import platform
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from importlib import metadata
 
 from bertqa import __version__, cache
@@ -18,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(parsed: Namespace) -> int:
+    from bertqa.backends.choose import PRECISIONS
     from bertqa.trt import runtime
 
     _line("bertqa", lambda: f"{__version__} on Python {platform.python_version()}, {platform.platform()}")
@@ -29,7 +31,7 @@ def run(parsed: Namespace) -> int:
         print(f"{package:13}{_version(package)}")
     _line("cache", _cache)
     print("\nBackends, each tried on a small network:")
-    working = [_line(name, lambda name=name: _trial(name, parsed.device), "unavailable: ") for name in ("cuda", "tensorrt", "cpu")]  # type: ignore[misc]
+    working = [_line(name, partial(_trial, name, parsed.device), "unavailable: ") for name in PRECISIONS]
     return 0 if any(working) else 1
 
 

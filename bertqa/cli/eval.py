@@ -10,7 +10,9 @@ from bertqa.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="SQuAD JSON, JSON Lines, CSV or TSV, perhaps compressed")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
-    parser.add_argument("-o", "--output", metavar="FOLDER", help="write SQuAD's predictions, n-best and null-odds files")
+    parser.add_argument(
+        "-o", "--output", metavar="FOLDER", help="write SQuAD's predictions, n-best and null-odds files"
+    )
     options.add_answer_flags(parser, top_k="for top-k accuracy")
     options.add_reader_flags(parser)
 
@@ -20,7 +22,9 @@ def run(parsed: Namespace) -> None:
 
     examples = load_examples(parsed.file)
     with bertqa.Reader(**options.reader_options(parsed)) as reader:
-        report = bertqa.evaluate(reader, examples, batch_size=getattr(parsed, "batch_size", 8), **options.answer_options(parsed))
+        report = bertqa.evaluate(
+            reader, examples, batch_size=getattr(parsed, "batch_size", 8), **options.answer_options(parsed)
+        )
     if parsed.json:
         print(json.dumps(report.to_dict()))
     else:

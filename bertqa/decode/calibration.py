@@ -21,7 +21,7 @@ def answerable_terms(evidence: Evidence) -> tuple[float, ...]:
 
 
 def exact_terms(evidence: Evidence) -> tuple[float, ...]:
-    share = min(max(evidence.share, 1e-3), 1 - 1e-3)
+    share = min(max(evidence.share / (1 + math.exp(-evidence.lead)), 1e-3), 1 - 1e-3)
     return 1.0, math.log(share / (1 - share)), math.log1p(math.exp(-evidence.lead / 4))
 
 

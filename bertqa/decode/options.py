@@ -11,25 +11,25 @@ class Options(NamedTuple):
     top_k: int
     max_answer_length: int
     distinct: bool
-    threshold: float  # Infinite when an answer is forced.
+    threshold: float | None  # None for the calibration's own, and infinite when an answer is forced.
     max_windows: int | None
 
 
 def checked_options(
-    top_k: int,
-    max_answer_length: int,
-    distinct: bool,
-    allow_no_answer: bool,
-    no_answer_threshold: float,
-    max_windows: int | None,
+    top_k: int = 20,
+    max_answer_length: int = 30,
+    distinct: bool = True,
+    allow_no_answer: bool = True,
+    no_answer_threshold: float | None = None,
+    max_windows: int | None = None,
 ) -> Options:
     number = isinstance(no_answer_threshold, float | Real) and not isinstance(no_answer_threshold, bool)
-    if not number or math.isnan(no_answer_threshold):
+    if no_answer_threshold is not None and (not number or math.isnan(no_answer_threshold)):
         raise InputError(f"no_answer_threshold must be a number, not {no_answer_threshold!r}.")
     return Options(
         whole_number("top_k", top_k),
         whole_number("max_answer_length", max_answer_length),
         bool(distinct),
-        float(no_answer_threshold) if allow_no_answer else math.inf,
+        no_answer_threshold if allow_no_answer else math.inf,
         None if max_windows is None else whole_number("max_windows", max_windows),
     )

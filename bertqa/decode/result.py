@@ -55,7 +55,7 @@ class Result:
         if ranking is None:
             return
         self.score_diff = -ranking.evidence.margin
-        if self.score_diff > options.threshold:
+        if self.score_diff > (calibration.threshold if options.threshold is None else options.threshold):
             self.score = self._chance_of_none
         else:
             document = self.documents[ranking.document]
@@ -103,9 +103,11 @@ class Result:
     def __repr__(self) -> str:
         if not self:
             return f"<Result: no answer, score {self.score:.2f}>"
-        source = f" of {printable(self.source)}" if self.source else ""
+        source = f" of {printable(self.source[-100:])}" if self.source else ""
         page = f", page {self.page}" if self.page else ""
-        return f"<Result: {self.text[:200]!r}, score {self.score:.2f}, characters {self.start}:{self.end}{source}{page}>"
+        return (
+            f"<Result: {self.text[:200]!r}, score {self.score:.2f}, characters {self.start}:{self.end}{source}{page}>"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         self._settle()

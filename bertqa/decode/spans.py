@@ -46,14 +46,18 @@ def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int
     normalizers = (np.log(np.exp(scores - peaks).sum(axis=2)) + peaks[:, :, 0]).tolist()
 
     readings: list[Reading | None] = []
-    columns = zip(windows, scores, openings.tolist(), closings.tolist(), logits[:, 0].tolist(), normalizers, strict=True)
+    columns = zip(
+        windows, scores, openings.tolist(), closings.tolist(), logits[:, 0].tolist(), normalizers, strict=True
+    )
     for window, own, opening, closing, nulls, normalizer in columns:
         value, null = own.item(0, opening) + own.item(1, closing), sum(nulls)
         if value < BLOCKED / 2:
             readings.append(None)
             continue
         rank, share = value - null + LEXICAL_WEIGHT * window.lexical, min(1.0, np.e ** (value - sum(normalizer)))
-        readings.append(Reading(rank, value - null, nulls, opening, closing, share, own[:, : window.size].copy(), window))
+        readings.append(
+            Reading(rank, value - null, nulls, opening, closing, share, own[:, : window.size].copy(), window)
+        )
     return readings
 
 

@@ -17,7 +17,9 @@ class Comparison:
         self.exact_match_difference = second.exact_match - first.exact_match
         self.f1_difference = second.f1 - first.f1
         self.differences: list[tuple[Outcome, Outcome]] = [
-            (a, b) for a, b in zip(first.outcomes, second.outcomes, strict=True) if words(a.prediction) != words(b.prediction)
+            (a, b)
+            for a, b in zip(first.outcomes, second.outcomes, strict=True)
+            if words(a.prediction) != words(b.prediction)
         ]
         self.agreement = 100 * (1 - len(self.differences) / first.questions)
 

@@ -42,7 +42,9 @@ def _unpacked(content: bytes) -> bytes:
             archive = zipfile.ZipFile(packed)
             members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
             if len(members) != 1:
-                raise InputError("It is a workbook, or an archive of several files. Save the sheet as CSV, or unpack it.")
+                raise InputError(
+                    "It is a workbook, or an archive of several files. Save the sheet as CSV, or unpack it."
+                )
             stream: Any = archive.open(members[0])
         else:
             openers: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
@@ -64,7 +66,9 @@ def _text_records(text: str) -> Iterator[Placed]:
     except json.JSONDecodeError as error:
         lines = [(f"line {number}", line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         if sum(line.startswith("{") and line.rstrip().endswith("}") for _, line in lines) < len(lines) / 2:
-            raise InputError(f"It is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from error
+            raise InputError(
+                f"It is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+            ) from error
         return (record for place, line in lines for record in _line_records(place, line))
 
 

@@ -50,7 +50,9 @@ def calibrate(
 
 def observe(reader: Reader, data: Data, batch_size: int, progress: ProgressOption, **options: Any) -> list[Observation]:
     examples = load_examples(data)
-    results = answer_examples(reader, examples, batch_size, progress, **options | {"top_k": 1, "allow_no_answer": False})
+    results = answer_examples(
+        reader, examples, batch_size, progress, **options | {"top_k": 1, "allow_no_answer": False}
+    )
     return [
         Observation(
             example.title or example.context,
@@ -70,9 +72,13 @@ def fit(start: Calibration, observations: Sequence[Observation]) -> Calibration:
         start,
         threshold=_best_threshold(observations),
         _answerable=_logistic_fit(
-            [answerable_terms(o.evidence) for o in observations], [o.answerable for o in observations], start._answerable
+            [answerable_terms(o.evidence) for o in observations],
+            [o.answerable for o in observations],
+            start._answerable,
         ),
-        _exact=_logistic_fit([exact_terms(o.evidence) for o in answerable], [o.exact for o in answerable], start._exact),
+        _exact=_logistic_fit(
+            [exact_terms(o.evidence) for o in answerable], [o.exact for o in answerable], start._exact
+        ),
     )
 
 

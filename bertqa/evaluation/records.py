@@ -50,7 +50,8 @@ def fields_of(record: Mapping[Any, Any]) -> dict[str, Any]:
 
 def examples_from(records: Iterable[Placed], origin: str) -> list[Example]:
     """Raises if any record cannot be used, since a score on part of the data would mislead."""
-    examples, faults, ids = [], [], set()
+    examples: list[Example] = []
+    faults, ids = [], set()
     for place, record in records:
         try:
             example = _example(record, len(examples))

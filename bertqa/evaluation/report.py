@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from bertqa.cache import replacing
+from bertqa.decode.options import checked_options
 from bertqa.decode.result import Result
 from bertqa.errors import InputError, whole_number
 from bertqa.evaluation import metrics
@@ -43,7 +44,9 @@ class Scores(NamedTuple):
 class Evaluation:
     """`exact_match`, `f1` and `top_k_accuracy` run from 0 to 100."""
 
-    def __init__(self, reader: Reader, examples: list[Example], results: list[Result], top_k: int, seconds: float) -> None:
+    def __init__(
+        self, reader: Reader, examples: list[Example], results: list[Result], top_k: int, seconds: float
+    ) -> None:
         self._reader, self._results = f"{reader.model} on {reader.backend}, {reader.precision}", results
         self.outcomes = [_outcome(example, result) for example, result in zip(examples, results, strict=True)]
         self.questions, self.exact_match, self.f1 = _scores(self.outcomes)
@@ -73,7 +76,9 @@ class Evaluation:
             "predictions.json": {key: each.prediction for key, each in classic.items()},
             "nbest_predictions.json": {key: each.nbest for key, each in classic.items()},
             # The official script needs a number even where there was no text to answer from.
-            "null_odds.json": {key: 1e6 if each.score_diff is None else each.score_diff for key, each in classic.items()},
+            "null_odds.json": {
+                key: 1e6 if each.score_diff is None else each.score_diff for key, each in classic.items()
+            },
         }
         try:
             Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
@@ -130,7 +135,7 @@ def answer_examples(
     if not isinstance(reader, Reader):
         raise InputError(f"The first argument must be a bertqa.Reader, not {type(reader).__name__}.")
     pairs = [(example.context, example.question) for example in examples]
-    return reader._answer(pairs, reader._options(**options), progress, whole_number("batch_size", batch_size))
+    return reader._answer(pairs, checked_options(**options), progress, whole_number("batch_size", batch_size))
 
 
 def _outcome(example: Example, result: Result) -> Outcome:

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from bertqa.errors import InputError
 from bertqa.evaluation.records import Placed, field_name, fields_of
@@ -23,7 +24,7 @@ def sheet_records(text: str) -> Iterator[Placed]:
     rows = _rows(text, separator)
     line = 1
     for number, cells in enumerate(rows):
-        place, line = f"line {line}", rows.line_num + 1  # type: ignore[attr-defined]
+        place, line = f"line {line}", rows.line_num + 1
         if number <= header_row or not any(cell.strip() for cell in cells) or cells == header:
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
@@ -34,21 +35,23 @@ def sheet_records(text: str) -> Iterator[Placed]:
         yield place, InputError("It opens a quotation mark that is never closed.")
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
+def _rows(text: str, separator: str) -> Any:
     # Tab-separated files are often written with no quoting at all, and then a quotation mark is just text.
-    quoting = csv.QUOTE_NONE if separator == "\t" and not _is_well_quoted(text, separator) else csv.QUOTE_MINIMAL
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, quoting=quoting)  # type: ignore[call-overload, no-any-return, unused-ignore]
+    if separator == "\t" and not _is_well_quoted(text, separator):
+        return csv.reader(io.StringIO(text), delimiter=separator, quoting=csv.QUOTE_NONE)
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
 
 
 def _is_well_quoted(text: str, separator: str) -> bool:
     with suppress(csv.Error):
-        return sum(1 for _ in csv.reader(io.StringIO(text), delimiter=separator, strict=True)) >= 0
+        list(csv.reader(io.StringIO(text), delimiter=separator, strict=True))
+        return True
     return False
 
 
 def _ends_inside_quotes(text: str, separator: str) -> bool:
     *_, last = _rows(f"{text}\nend", separator)
-    return last != ["end"]
+    return bool(last != ["end"])
 
 
 def _find_header(text: str) -> tuple[str, int, list[str]]:

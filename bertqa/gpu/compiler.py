@@ -50,7 +50,13 @@ def _compile(toolkit: Toolkit, sources: list[Path], flags: list[str], library: P
         objects = [Path(folder, f"{source.stem}.o") for source in sources]
         list(pool.map(lambda s, o: _nvcc(toolkit, *flags, f"-I{folder}", "-c", s, "-o", o), sources, objects))
         cublas, runtime = toolkit.cublas_library, toolkit.nvcc.resolve().parent.parent / "lib"
-        linking = [f"-L{runtime}", f"-L{cublas.parent}", f"-l:{cublas.name}", f"-Xlinker=-rpath={cublas.parent}", "-ldl"]
+        linking = [
+            f"-L{runtime}",
+            f"-L{cublas.parent}",
+            f"-l:{cublas.name}",
+            f"-Xlinker=-rpath={cublas.parent}",
+            "-ldl",
+        ]
         _nvcc(toolkit, *flags, "-shared", *objects, *linking, "-o", library)
 
 

@@ -54,9 +54,11 @@ class Encoder:
             epsilon=weights.epsilon,
         )
         arrays = _stored(weights, fp8)
-        tensors = (kernels.Tensor * len(arrays))(*((a.ctypes.data, a.nbytes, scale) for a, scale in arrays))
+        tensors = (kernels.Tensor * len(arrays))(*(kernels.Tensor(a.ctypes.data, a.nbytes, s) for a, s in arrays))
         self._handle = ctypes.c_void_p()
-        self._kernels.call("encoder_create", ctypes.byref(self._model), tensors, len(arrays), ctypes.byref(self._handle))
+        self._kernels.call(
+            "encoder_create", ctypes.byref(self._model), tensors, len(arrays), ctypes.byref(self._handle)
+        )
         self._release = weakref.finalize(self, _destroy, self._lock, self._library, self._handle)
 
     def run(self, inputs: Inputs, logits: Floats) -> int:
@@ -110,7 +112,7 @@ def _destroy(lock: threading.Lock, library: ctypes.CDLL, handle: ctypes.c_void_p
 
 def _address(array: Array) -> int:
     # Several times as fast as `array.ctypes.data`, which shows in a call of a fifth of a millisecond.
-    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.flags.writeable else array.ctypes.data
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.flags.writeable else array.ctypes.data
 
 
 def _as_c(methods: list[Method]) -> "ctypes.Array[ctypes.c_int]":

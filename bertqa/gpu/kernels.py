@@ -70,7 +70,9 @@ class Kernels:
         try:
             self.library = ctypes.CDLL(str(path))
         except OSError as error:
-            raise BackendError(f"The compiled kernels do not load: {first_line(error)}. Run `bertqa doctor`.") from error
+            raise BackendError(
+                f"The compiled kernels do not load: {first_line(error)}. Run `bertqa doctor`."
+            ) from error
         for name, letters in SIGNATURES.items():
             getattr(self.library, name).argtypes = [_TYPES[letter] for letter in letters]
         self.library.bertqa_last_error.restype = c_char_p

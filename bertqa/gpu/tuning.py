@@ -55,5 +55,10 @@ def _tiled_methods(rows: int, outputs: int, feeds_norm: bool) -> Iterator[Method
     for tile_rows, tile_outputs in _TILES if rows <= _MOST_TILED_ROWS else ():
         for parts in (0, 2, 3, 4) if feeds_norm else (0,):
             blocks = math.ceil(rows / tile_rows) * outputs // tile_outputs * max(parts, 1)
-            if outputs % tile_outputs == 0 and tile_rows <= rows and (blocks >= 60 or tile_outputs == 32) and blocks <= _MOST_BLOCKS:
+            if (
+                outputs % tile_outputs == 0
+                and tile_rows <= rows
+                and (blocks >= 60 or tile_outputs == 32)
+                and blocks <= _MOST_BLOCKS
+            ):
                 yield Method(0, 0, tile_rows, tile_outputs, parts)

@@ -34,7 +34,10 @@ class Contract:
 
     def logits(self, outputs: Mapping[str, Array], shape: tuple[int, ...]) -> Floats:
         parts = [outputs[name] for name in self.outputs]
-        if any(part.shape[:2] != shape for part in parts) or sum(part.size for part in parts) != 2 * shape[0] * shape[1]:
+        if (
+            any(part.shape[:2] != shape for part in parts)
+            or sum(part.size for part in parts) != 2 * shape[0] * shape[1]
+        ):
             found = ", ".join(f"{name} {part.shape}" for name, part in zip(self.outputs, parts, strict=True))
             raise ModelError(f"For inputs of {shape} the model gave {found}, not a start and an end logit a token.")
         joined = parts[0] if len(parts) == 1 else np.stack([part.reshape(shape) for part in parts], axis=-1)
@@ -63,7 +66,9 @@ def match_contract(
     for role in ("input_ids", "input_mask"):
         if role not in found:
             raise refuse(f"no input is called {role}. Say which one it is with names={{{role!r}: ...}}")
-    bound = {found[role]: (place, inputs[found[role]].dtype) for place, role in enumerate(Inputs._fields) if role in found}
+    bound = {
+        found[role]: (place, inputs[found[role]].dtype) for place, role in enumerate(Inputs._fields) if role in found
+    }
     if unknown := [name for name in inputs if name not in bound]:
         raise refuse(f"nothing is known to feed {unknown[0]!r}. If it takes segment_ids, say so with names=")
     if any(len(tensor.shape) != 2 for tensor in inputs.values()) or bound[found["input_ids"]][1].kind != "i":

@@ -21,7 +21,9 @@ def convert_export(source: Path, folder: Path, precision: str) -> Path:
         else:
             onnx.save(_halved(onnx.load(source.resolve())), target, save_as_external_data=True)
     except Exception as error:
-        raise ModelError(f"Cannot convert {source} to {precision}: {first_line(error)}. Use precision='fp32'.") from error
+        raise ModelError(
+            f"Cannot convert {source} to {precision}: {first_line(error)}. Use precision='fp32'."
+        ) from error
     return target
 
 

@@ -130,7 +130,8 @@ class _Writer:
         return name
 
     def _constant(self, value: Any, dtype: type | None = None) -> str:
-        array, name = np.asarray(value, dtype or self._type, order="C"), f"constant_{len(self.constants)}"
+        array: Array = np.asarray(value, dtype or self._type, order="C")
+        name = f"constant_{len(self.constants)}"
         if array.nbytes < _PAGE:
             self.constants.append(numpy_helper.from_array(array, name))
             return name

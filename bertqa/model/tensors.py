@@ -43,7 +43,9 @@ def read_tensors(files: list[Path]) -> dict[str, Floats]:
                 names = checked.keys()
             content = np.memmap(file, np.uint8, "r").view(np.ndarray)
         except (OSError, safetensors.SafetensorError) as error:
-            raise ModelError(f"{file} is damaged or missing: {first_line(error)}. Download or save it again.") from error
+            raise ModelError(
+                f"{file} is damaged or missing: {first_line(error)}. Download or save it again."
+            ) from error
         body = 8 + int.from_bytes(content[:8].tobytes(), "little")
         header = json.loads(content[8:body].tobytes())
         for name in names:

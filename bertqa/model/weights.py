@@ -168,7 +168,9 @@ class _Finder:
         found = self._tensors.get(key)
         if found is None:
             raise ModelError(f"{self._name} has no float tensor {key}. Its weights do not match its config.json.")
-        if found.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, found.shape, strict=True)):
+        if found.ndim != len(shape) or any(
+            want not in (None, got) for want, got in zip(shape, found.shape, strict=True)
+        ):
             raise ModelError(f"{self._name}: {key} has shape {found.shape}, which does not fit its other weights.")
         return found
 

@@ -52,7 +52,7 @@ def _result_html(result: Values, texts: Sequence[str], rows: int, reach: int) ->
     if shown:
         parts.append(_candidates(shown[:_OPEN_ROWS], len(texts) > 1, reach // 2))
     if more := shown[_OPEN_ROWS:]:
-        summary = f'<summary style="cursor:pointer;opacity:0.72;font-size:0.92em">{len(more)} more candidates</summary>'
+        summary = f'<summary style="cursor:pointer;opacity:0.72;font-size:0.92em">{len(more)} more</summary>'
         parts.append(f"<details>{summary}{_candidates(more, len(texts) > 1, reach // 2)}</details>")
     parts += [note(f"Skipped: {escape(clip(each['reason'], reach))}") for each in result["skipped"][:3]]
     windows = f"read {result['windows_read']:,} of {result['windows_total']:,} windows"

@@ -45,7 +45,9 @@ def line_plot(series: Mapping[str, Points], x_label: str, y_label: str, *, logar
         colour = SERIES[number % len(SERIES)]
         parts.append(path(line, f'stroke="{colour}" stroke-width="2"'))
         parts += ['<circle cx="{}" cy="{}" r="3.5" fill="{}"/>'.format(*at(*point), colour) for point in line]
-        legend.append(f'<span style="white-space:nowrap"><span style="color:{colour}">\u25cf</span> {escape(name)}</span>')
+        legend.append(
+            f'<span style="white-space:nowrap"><span style="color:{colour}">\u25cf</span> {escape(name)}</span>'
+        )
     return (
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{html.escape(f"{y_label} by {x_label}")}" '
         f'style="width:100%;max-width:{_WIDTH}px" fill="currentColor" font-size="12" text-anchor="middle">'

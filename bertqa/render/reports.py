@@ -40,7 +40,8 @@ def quality_html(quality: Mapping[str, ScoreQuality]) -> str:
 
 def scores_html(rows: Iterable[tuple[str, int, float, float]]) -> str:
     cells = (
-        [escape(name), f"{count:,}", f"{exact:.2f}", f"{f1:.2f}", markup.bar(f1 / 100)] for name, count, exact, f1 in rows
+        [escape(name), f"{count:,}", f"{exact:.2f}", f"{f1:.2f}", markup.bar(f1 / 100)]
+        for name, count, exact, f1 in rows
     )
     return table(["", "Questions", "Exact match", "F1", ""], cells, "lrrrb")
 

@@ -15,6 +15,7 @@ from bertqa.text import pieces
 from bertqa.text.words import word_edges
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LEADING_CONTROLS = re.compile("[\x01-\x08\x0b\x0e-\x1f\x7f\x8f\x9f]+")
 _PIECES_AT_ONCE = 128  # An Encoding takes over 100 bytes a token, so only a few are alive at a time.
 
 
@@ -71,7 +72,7 @@ class Tokenizer:
 
     def questions(self, texts: Sequence[str]) -> list[list[int]]:
         cleaned = [_encodable(text.strip()) for text in texts]
-        encodings = [self._inner.encode(*cleaned)] if len(texts) == 1 else self._inner.encode_batch_fast(cleaned)
+        encodings = [self._inner.encode(cleaned[0])] if len(texts) == 1 else self._inner.encode_batch_fast(cleaned)
         if self._spelled:
             return [[self._unknown_id if i in self._spelled else i for i in each.ids] for each in encodings]
         return [each.ids for each in encodings]
@@ -85,7 +86,7 @@ class Tokenizer:
     def _encode(self, parts: Iterator[tuple[str, int]]) -> Iterator[tuple[Ints, Ints]]:
         while group := list(islice(parts, _PIECES_AT_ONCE)):
             texts = [text for text, _ in group]
-            encodings = [self._inner.encode(*texts)] if len(texts) == 1 else self._inner.encode_batch(texts)
+            encodings = [self._inner.encode(texts[0])] if len(texts) == 1 else self._inner.encode_batch(texts)
             for encoding, (_, start) in zip(encodings, group, strict=True):
                 offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int32, 2 * len(encoding))
                 yield np.array(encoding.ids, np.int32), (offsets + start if start else offsets).reshape(-1, 2)
@@ -98,5 +99,8 @@ class Tokenizer:
 
 
 def _encodable(text: str) -> str:
-    """Rust strings cannot hold a lone surrogate. One character stands in for each, so offsets stay right."""
+    """One character stands in for each that `tokenizers` mishandles, so that offsets stay right."""
+    if controls := _LEADING_CONTROLS.match(text):  # SentencePiece drops them there, and shifts every later offset.
+        text = " " * controls.end() + text[controls.end() :]
+    # A Rust string cannot hold a lone surrogate.
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -8,7 +8,8 @@ import numpy as np
 from bertqa.arrays import Array, Ints
 
 # MARK continues a word. TAIL clings to the character before it. JOINER binds both neighbours.
-SPACE, LETTER, SINGLE, MARK, TAIL, JOINER, _UNSEEN = range(7)
+# A STOP is punctuation that ends what comes before it, and so begins no answer.
+SPACE, LETTER, SINGLE, STOP, MARK, TAIL, JOINER, _UNSEEN = range(8)
 
 _SCRIPTS_WITHOUT_SPACES = re.compile(
     "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u1950-\u19ff\u1a20-\u1aaf\u2e80-\u312f\u3190-\u9fff\ua000-\ua4cf"
@@ -21,6 +22,8 @@ _CHARACTERS_AT_ONCE = 1 << 20
 def _kind(character: str) -> int:
     if character.isspace():
         return SPACE
+    if character in ".,;:!?\u3001\u3002\uff0c":
+        return STOP
     if character == "\u200d":
         return JOINER
     if _EMOJI_MODIFIERS.match(character):
@@ -40,6 +43,7 @@ def _is_break(before: int, after: int) -> bool:
 _KINDS = np.full(0x110000, _UNSEEN, np.uint8)  # Filled in as characters are met.
 _ASCII_KINDS = bytes(_kind(chr(code)) for code in range(256))
 _OPENS = np.array([[_is_break(a, b) and b != SPACE for b in range(_UNSEEN)] for a in range(_UNSEEN)])
+_OPENS[LETTER:, STOP] = False
 _CLOSES = np.array([[_is_break(a, b) and a != SPACE for b in range(_UNSEEN)] for a in range(_UNSEEN)])
 
 

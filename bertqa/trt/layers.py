@@ -167,7 +167,9 @@ def _layer_class(trt: Any) -> type:
         def set_tactic(self, tactic: int) -> None:
             """There is only the default."""
 
-        def enqueue(self, input_desc: Any, output_desc: Any, inputs: Any, outputs: Any, workspace: int, stream: int) -> None:
+        def enqueue(
+            self, input_desc: Any, output_desc: Any, inputs: Any, outputs: Any, workspace: int, stream: int
+        ) -> None:
             call = Call([tuple(each.dims) for each in input_desc], inputs, outputs, self.fields, workspace, stream)
             self._operation.launch(kernels.kernels_for(driver.gpu(driver.device_of(outputs[0]))), call)
 

@@ -97,7 +97,11 @@ class Runner:
 
     def _await_device_inputs(self, feed: Feed) -> None:
         for name, value in feed.items():
-            if isinstance(value, OnDevice) and value.address and driver.device_of(value.address) != self._context.gpu.index:
+            if (
+                isinstance(value, OnDevice)
+                and value.address
+                and driver.device_of(value.address) != self._context.gpu.index
+            ):
                 raise InputError(f"{name} is on another GPU than {self._name}, which is on {self._context.gpu.index}.")
         self._context.cuda.Context.synchronize()  # PyTorch does not say which stream is writing its tensor.
 

@@ -102,7 +102,7 @@ def load_error(name: str, log: str, gpu: Gpu) -> BertQAError:
             "has it, as plugins=['lib.so'] or --plugin. TensorRT-RTX cannot run plugins."
         )
     elif re.search(r"version", log, re.IGNORECASE):
-        why = f"was built by another version of TensorRT than {describe()}. Engines from before TensorRT 10 never load. {_REBUILD}"
+        why = f"was built by another version than {describe()}. Those from before TensorRT 10 never load. {_REBUILD}"
     else:
         why = f"is truncated or damaged, or is for another GPU than {gpu.name} or another version. {_REBUILD}"
     return ModelError(f"{name} {why} TensorRT said: {log or 'nothing'}")

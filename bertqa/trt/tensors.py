@@ -87,11 +87,14 @@ def checked_feed(feed: Mapping[str, Any], inputs: dict[str, TensorInfo], engine_
 def extents(feed: Feed, inputs: dict[str, TensorInfo]) -> tuple[Shape, ...]:
     """What profiles constrain: a shape tensor's values, and any other's shape."""
     return tuple(
-        tuple(np.ravel(value).tolist()) if inputs[name].is_shape_tensor else value.shape for name, value in feed.items()
+        tuple(np.asarray(value).ravel().tolist()) if inputs[name].is_shape_tensor else value.shape
+        for name, value in feed.items()
     )
 
 
-def fitting_profile(sizes: tuple[Shape, ...], inputs: dict[str, TensorInfo], chosen: int | None, engine_name: str) -> int:
+def fitting_profile(
+    sizes: tuple[Shape, ...], inputs: dict[str, TensorInfo], chosen: int | None, engine_name: str
+) -> int:
     """The chosen profile if it fits, or else the tightest that does."""
     count = len(next(iter(inputs.values())).ranges) if inputs else 1
     if chosen is not None and chosen not in range(count):

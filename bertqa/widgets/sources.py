@@ -30,7 +30,9 @@ class SourcePicker(widgets.VBox):
         wide = {"flex": "1 1 220px", "width": "auto"}
         self.path = widgets.Text(placeholder="Path of a file or folder, then Enter", layout=wide)
         self.upload = widgets.FileUpload(description="Upload", tooltip=_TOO_LARGE, layout={"width": "110px"})
-        self.sample = widgets.Dropdown(options=[("Samples", None), *((n, n) for n in samples.paths)], layout={"width": "120px"})
+        self.sample = widgets.Dropdown(
+            options=[("Samples", None), *((n, n) for n in samples.paths)], layout={"width": "120px"}
+        )
         self.paste = widgets.Textarea(placeholder="Or paste text here", rows=1, layout=wide)
         hint = widgets.HTML(f'<span class="bertqa-quiet">Text, Markdown, PDF, DOCX or HTML. {_TOO_LARGE}</span>')
         row = {"flex_flow": "row wrap"}

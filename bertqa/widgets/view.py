@@ -28,7 +28,9 @@ def _slider(label: str, value: int, most: int) -> Any:
 
 class View:
     def __init__(self, sources: Any) -> None:
-        self.question = widgets.Text(placeholder="Ask a question, then Enter", layout={"flex": "1 1 240px", "width": "auto"})
+        self.question = widgets.Text(
+            placeholder="Ask a question, then Enter", layout={"flex": "1 1 140px", "width": "auto"}
+        )
         self.question.add_class("bertqa-question")
         self.ask = widgets.Button(description="Ask", button_style="primary", layout={"width": "72px", "height": "36px"})
         self.stop = widgets.Button(description="Stop", disabled=True, layout={"width": "72px", "height": "36px"})
@@ -36,13 +38,17 @@ class View:
         self.page = widgets.HTML(layout={"flex": "3 1 340px", "min_width": "0"})
         self.candidates = widgets.Select(options=[], rows=2, layout={"width": "auto", "height": "292px", "margin": "0"})
         self.top_k, self.max_answer_length = _slider("Candidates", 10, 50), _slider("Answer tokens", 30, 100)
-        self.allow_no_answer = widgets.Checkbox(True, description="Allow no answer", indent=False, layout={"width": "140px"})
+        self.allow_no_answer = widgets.Checkbox(
+            True, description="Allow no answer", indent=False, layout={"width": "140px"}
+        )
         self.earlier = widgets.Dropdown(options=[(_EARLIER, None)], layout={"flex": "1 1 160px", "width": "auto"})
         self.status = widgets.HTML(layout={"flex": "1 1 260px"})
         self.read_all = widgets.Button(description="Read all", layout={"display": "none", "width": "auto"})
 
         heading = widgets.HTML(markup.note("Candidates"), layout={"margin": "0"})
-        choices = widgets.VBox([heading, self.candidates], layout={"flex": "1 1 220px", "min_width": "0", "margin": "2px"})
+        choices = widgets.VBox(
+            [heading, self.candidates], layout={"flex": "1 1 220px", "min_width": "0", "margin": "2px"}
+        )
         self.children = [
             widgets.HTML(explorer.STYLE, layout={"display": "none"}),
             sources,
@@ -63,7 +69,9 @@ class View:
         self.page.value = explorer.page_html(title + others, documents[0].text if documents else "", None)
 
     def show_progress(self, done: int, total: int) -> None:
-        self.verdict.value = explorer.quiet_html(f"Reading window {done:,} of {total:,}\u2026") + markup.bar(done / total)
+        self.verdict.value = explorer.quiet_html(f"Reading window {done:,} of {total:,}\u2026") + markup.bar(
+            done / total
+        )
 
     def show_error(self, error: Exception) -> None:
         message = str(error) if isinstance(error, BertQAError) else f"{type(error).__name__}: {error}"

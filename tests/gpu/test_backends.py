@@ -66,7 +66,10 @@ def test_fp8_is_close_and_ignores_batch_neighbours(checkpoint, kernels, family):
 def test_batches_past_the_capacity_are_split(checkpoint, backend):
     inputs = ragged_inputs([100, 128, 3] * 5)
     with bertqa.Reader(checkpoint(), backend=backend, batch_size=1, max_seq_length=128) as reader:
-        assert relative_error(reader.infer(inputs), bertqa.Reader(checkpoint(), backend="cpu").infer(inputs), inputs) < 1e-2
+        assert (
+            relative_error(reader.infer(inputs), bertqa.Reader(checkpoint(), backend="cpu").infer(inputs), inputs)
+            < 1e-2
+        )
 
 
 def test_bad_features_are_refused_and_leave_it_usable(checkpoint, backend):

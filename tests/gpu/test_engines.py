@@ -26,7 +26,11 @@ LAYOUTS = {
         [DYNAMIC],
         None,
     ),
-    "other names": ({"inputs": OTHER_NAMES, "outputs": ("s", "e")}, [DYNAMIC], OTHER_NAMES | {"start_logits": "s", "end_logits": "e"}),
+    "other names": (
+        {"inputs": OTHER_NAMES, "outputs": ("s", "e")},
+        [DYNAMIC],
+        OTHER_NAMES | {"start_logits": "s", "end_logits": "e"},
+    ),
 }
 
 
@@ -57,7 +61,11 @@ def test_an_engine_gives_the_logits_and_answers_of_the_cpu(checkpoint, tmp_path,
 def test_faulty_engines_and_options_explain_themselves(checkpoint, tmp_path):
     path = engine_file(checkpoint(), tmp_path)
     plan, other = path.read_bytes(), tmp_path / "other.trt"
-    faults = {"truncated": plan[: len(plan) // 2], "not a TensorRT": b"x" * 999, "version": plan[:8] + b"\x01\0\0\0" + plan[12:]}
+    faults = {
+        "truncated": plan[: len(plan) // 2],
+        "not a TensorRT": b"x" * 999,
+        "version": plan[:8] + b"\x01\0\0\0" + plan[12:],
+    }
     for message, content in faults.items():
         other.write_bytes(content)
         with pytest.raises(bertqa.ModelError, match=message):
@@ -85,7 +93,10 @@ def test_an_exported_graph_runs_in_fp16(checkpoint, tmp_path):
     inputs = ragged_inputs([64, 5, 33])
     with bertqa.Reader(exported_checkpoint(checkpoint(), tmp_path), max_seq_length=64, batch_size=4) as reader:
         assert (reader.backend, reader.precision) == ("tensorrt", "fp16")
-        assert relative_error(reader.infer(inputs), bertqa.Reader(checkpoint(), backend="cpu").infer(inputs), inputs) < 1e-2
+        assert (
+            relative_error(reader.infer(inputs), bertqa.Reader(checkpoint(), backend="cpu").infer(inputs), inputs)
+            < 1e-2
+        )
 
 
 def test_the_cache_rebuilds_what_is_damaged_or_stale(tmp_path, monkeypatch, capsys):

@@ -40,7 +40,13 @@ def packed(kernels, device, lengths):
 def test_embedding_removes_padding(kernels, device, width):
     inputs, packing, capacity = packed(kernels, device, [1, 512, 0, 37] + [3] * 33)
     ids, real = inputs["input_ids"] % 99, inputs["input_mask"] > 0
-    words, positions, segments, gain, shift = draw(99, width), draw(512, width), draw(2, width), draw(width), draw(width)
+    words, positions, segments, gain, shift = (
+        draw(99, width),
+        draw(512, width),
+        draw(2, width),
+        draw(width),
+        draw(width),
+    )
     out, out_fp8 = (device.poisoned((capacity, width), TYPES[kind]) for kind in (FP16, FP8))
     tables = device.put(words), 99, device.put(positions), device.put(segments), 2, device.put(gain), device.put(shift)
     on_device = device.put(ids), device.put(inputs["segment_ids"]), packing, capacity
@@ -89,7 +95,12 @@ def product_case(device, rows, outputs, inputs, kind, activation, parts=0, skip=
     y = scale * wide(x) @ wide(weight).T + (0 if parts else bias) + (skipped if skip else 0)
     curves = {IDENTITY: y, RELU: np.maximum(y, 0), GELU: y / 2 * (1 + np.tanh(0.7978845608 * (y + 0.044715 * y**3)))}
     out = device.poisoned((max(parts, 1), rows, outputs), TYPES[out_kind])
-    pointers = device.put(x), device.put(weight), None if parts else device.put(bias), device.put(skipped) if skip else None
+    pointers = (
+        device.put(x),
+        device.put(weight),
+        None if parts else device.put(bias),
+        device.put(skipped) if skip else None,
+    )
     product = Product(*pointers, out, rows, outputs, inputs, kind, out_kind, activation, scale)
     tolerance = max(TOLERANCE[out_kind], 5e-3 if kind == FP8 else 0)  # Hopper sums FP8 products in fewer bits.
     return product, lambda: relative_error(wide(device.get(out)).sum(0), curves[activation]) / tolerance
@@ -116,7 +127,9 @@ def test_tiled_product_in_every_tile(kernels, device, kind, tile, rows, inputs, 
     if kernels.gpu.capability != (9, 0):
         pytest.skip("the tiled product is for Hopper")
     product, error = product_case(device, rows, 384, inputs, kind, activation, parts)
-    kernels.call("tiled_product", ctypes.byref(product), *tile, max(parts, 1), stages, product.weight, 384 * inputs, None)
+    kernels.call(
+        "tiled_product", ctypes.byref(product), *tile, max(parts, 1), stages, product.weight, 384 * inputs, None
+    )
     assert error() < 1
 
 

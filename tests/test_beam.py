@@ -1,0 +1,132 @@
+"""The handler and the ready pipeline, on a real local runner."""
+
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+
+import apache_beam as beam
+import pytest
+from apache_beam.io.localfilesystem import LocalFileSystem
+from apache_beam.ml.inference.base import KeyedModelHandler, PredictionResult, RunInference
+from apache_beam.testing.util import assert_that, equal_to
+
+import bertqa
+from bertqa.beam import QAHandler, default_inference_fn
+
+PAIRS = [(each["context"][: 100 + 5 * n], each["question"]) for n, each in enumerate(bertqa.samples.questions[:40])]
+
+
+@pytest.fixture
+def options(checkpoint):
+    return {"model": str(checkpoint()), "backend": "cpu", "max_seq_length": 48}
+
+
+def test_keyed_pairs_and_mappings_get_the_answers_of_answer_many(tiny, options):
+    elements = [(n, {"context": d, "question": q} if n % 2 else (d, q)) for n, (d, q) in enumerate(PAIRS)]
+    expected = [(n, r.text, r.start, 1) for n, r in enumerate(tiny.answer_many(PAIRS))]
+    with beam.Pipeline(runner="FnApiRunner") as pipeline:
+        handler = KeyedModelHandler(QAHandler(2, 7, **options))
+        results = pipeline | beam.Create(elements) | RunInference(handler, inference_args={"top_k": 1})
+        found = results | beam.MapTuple(lambda n, p: (n, p.inference.text, p.inference.start, len(p.inference.nbest)))
+        assert_that(found, equal_to(expected))
+
+
+def test_a_custom_inference_fn_is_called(options):
+    def counted(batch, reader, inference_args):
+        for prediction in default_inference_fn(batch, reader, None):
+            yield PredictionResult(prediction.example, (inference_args["label"], prediction.inference.question))
+
+    with beam.Pipeline(runner="FnApiRunner") as pipeline:
+        handler = QAHandler(1, 4, inference_fn=counted, **options)
+        results = pipeline | beam.Create(PAIRS[:5]) | RunInference(handler, inference_args={"label": "mine"})
+        assert_that(results | beam.Map(lambda p: p.inference), equal_to([("mine", q) for _, q in PAIRS[:5]]))
+
+
+def test_handlers_and_results_pickle_small_and_share_one_reader(options):
+    handler = QAHandler(1, 4, **options)
+    reader = handler.load_model()
+    assert len(pickle.dumps(handler)) < 1000
+    assert pickle.loads(pickle.dumps(handler)).load_model() is reader
+    (prediction,) = handler.run_inference([("The gate is red. " * 3000, "What?")], reader, {"top_k": 2})
+    assert len(pickle.dumps(prediction.inference)) < 3000
+    assert pickle.loads(pickle.dumps(prediction.inference))._repr_html_() == prediction.inference._repr_html_()
+    with pytest.raises(TypeError, match="bakend"):
+        QAHandler(1, 4, bakend="cpu")
+
+
+class Bucket(LocalFileSystem):
+    """The local disk behind a scheme, as a cloud bucket would be."""
+
+    @classmethod
+    def scheme(cls):
+        return "bucket"
+
+    def _list(self, prefix):
+        for folder, _, names in os.walk(os.path.dirname(prefix.removeprefix("bucket://"))):  # noqa: PTH120
+            yield from (beam.io.filesystem.FileMetadata(f"bucket://{folder}/{name}", 1, 1) for name in names)
+
+    def has_dirs(self):
+        return False
+
+    def open(self, path, *arguments, **options):
+        return super().open(path.removeprefix("bucket://"), *arguments, **options)
+
+
+def test_a_checkpoint_is_fetched_from_a_beam_file_system(tiny, options, tmp_path):
+    shutil.copytree(options["model"], tmp_path / "model")
+    reader = QAHandler(1, 4, **options | {"model": f"bucket://{tmp_path}/model"}).load_model()
+    assert reader.answer(*PAIRS[0]).nbest == tiny.answer(*PAIRS[0]).nbest
+    with pytest.raises(bertqa.ModelError, match="no file or folder"):
+        QAHandler(1, 4, model=f"bucket://{tmp_path}/absent").load_model()
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.hub)])
+def test_every_input_appears_once_among_answers_and_errors(request, options, tmp_path, workers):
+    good = [json.dumps({"id": n, "document": d, "question": q}).encode() for n, (d, q) in enumerate(PAIRS)]
+    bad = [
+        b"{oops",
+        b"[1]",
+        b"\xff",
+        b'{"question": "Who?"}',
+        b'{"document": 5, "question": "Who?"}',
+        b'{"document": "A", "question": " "}',
+    ]
+    (tmp_path / "in.jsonl").write_bytes(b"\xef\xbb\xbf" + b"\r\n".join([*good[:20], *bad, b"", *good[20:]]))
+    command = [
+        sys.executable,
+        "-m",
+        "bertqa.beam",
+        "--input",
+        tmp_path / "in.jsonl",
+        "--output",
+        tmp_path / "out",
+        "--backend=cpu",
+    ]
+    command += ["--max-batch-size=16"]
+    if workers == 1:
+        reader, environment = request.getfixturevalue("tiny"), {}
+        command += ["--model", options["model"], "--max-seq-length=48"]
+    else:  # Both download the default model into one empty cache.
+        reader, environment = (
+            request.getfixturevalue("reader"),
+            {"HF_HUB_CACHE": str(tmp_path / "hub"), "BERTQA_CACHE": str(tmp_path / "cache")},
+        )
+        command += ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=900)
+    assert done.returncode == 0, done.stderr
+
+    answers, errors = (
+        [json.loads(line) for path in tmp_path.glob(f"{name}-*") for line in path.read_text().splitlines()]
+        for name in ("out", "out.errors")
+    )
+    expected = reader.answer_many(PAIRS)
+    assert sorted((a["id"], a["text"], a["start"]) for a in answers) == [
+        (n, r.text, r.start) for n, r in enumerate(expected)
+    ]
+    assert sorted(error["record"] for error in errors) == sorted(line.decode(errors="backslashreplace") for line in bad)
+    assert all(error["error"] for error in errors)
+    answered = sum(map(bool, expected))
+    assert done.stdout.endswith(f"{answered} answered, {40 - answered} unanswered, 6 failed\n")
