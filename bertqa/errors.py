@@ -28,6 +28,10 @@ class BackendError(BertQAError):
     """A runtime is missing, cannot serve the request, or failed."""
 
 
+class FitError(InputError, BackendError):
+    """Input does not fit an engine. Either side may be the one to change."""
+
+
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause lies."""
     if (collected := _collected.get()) is not None:

@@ -55,6 +55,10 @@ int Network::load(const bertqa_model& model, const bertqa_tensor* tensors, int c
   for (int i = 0; i < model.layers; ++i)
     layers_.push_back({dense(3 * width, width), dense(width, width), norm(), dense(wide, width), dense(width, wide), norm()});
   head_ = dense(2, width);
+
+  // cuBLASLt sets itself up on first use, which must not happen while a graph is being recorded.
+  bertqa_product first = {hidden_, context_, nullptr, nullptr, sums_, 16, 16, 16, BERTQA_FP16, BERTQA_FP16, BERTQA_IDENTITY, 1};
+  BERTQA_TRY(bertqa_cublas_product(&first, 0, workspace_, kWorkspaceBytes, nullptr));
   return check(cudaStreamSynchronize(nullptr));
 }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bertqa.arrays import Array, Floats, Inputs
-from bertqa.errors import BackendError, InputError
+from bertqa.errors import BackendError, FitError, InputError
 
 
 class Limits(NamedTuple):
@@ -67,7 +67,7 @@ def checked_lengths(inputs: Inputs, limits: Limits) -> Array:
         raise InputError(f"segment_ids must lie in 0..{max(2, limits.segment_types) - 1}.")
     lengths: Array = mask.sum(axis=1)
     if ids.shape[1] > limits.length and lengths.max() > limits.length:
-        raise InputError(
+        raise FitError(
             f"input_ids has a row of {lengths.max()} tokens, but this reader accepts 1..{limits.length}. "
             "Use shorter windows, or open it with a larger max_seq_length if the model allows."
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bertqa.backends.base import Backend
-from bertqa.errors import BackendError, InputError, ModelError, warn
+from bertqa.errors import BackendError, FitError, InputError, ModelError, warn
 from bertqa.gpu import driver
 from bertqa.model.checkpoint import Checkpoint, load_checkpoint
 from bertqa.model.hub import DEFAULT_MODEL
@@ -67,20 +67,20 @@ def open_model(request: Request) -> Opened:
     length = window_length(request.max_seq_length, checkpoint)
     backend = _first_working(names, checkpoint, request, length)
     length = _within(
-        request.max_seq_length, length, backend.limits.length, checkpoint.name, "Export it with a dynamic length"
+        request.max_seq_length, length, backend.limits.length, checkpoint.name, "export it with a dynamic length"
     )
     return Opened(backend, checkpoint.tokenizer, checkpoint.name, checkpoint.identity, length)
 
 
 def window_length(asked: int | None, checkpoint: Checkpoint) -> int:
-    return _within(asked, DEFAULT_LENGTH, checkpoint.max_length, checkpoint.name, "Use a model with more positions")
+    return _within(asked, DEFAULT_LENGTH, checkpoint.max_length, checkpoint.name, "a model with more positions")
 
 
 def _within(asked: int | None, default: int, most: int, model: str, otherwise: str) -> int:
     if asked and asked > most:
-        raise InputError(
+        raise FitError(
             f"max_seq_length is {asked}, but {model} accepts at most {most} tokens. "
-            f"Use max_seq_length={most}. Or else: {otherwise}."
+            f"Use max_seq_length={most}, or {otherwise}."
         )
     return asked or min(default, most)
 

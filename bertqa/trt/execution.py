@@ -7,7 +7,7 @@ import numpy as np
 
 from bertqa import cache
 from bertqa.arrays import Array
-from bertqa.errors import BackendError, InputError
+from bertqa.errors import BackendError, FitError
 from bertqa.gpu import driver
 from bertqa.gpu.context import Buffer, Context
 from bertqa.trt import runtime
@@ -127,14 +127,14 @@ class Execution:
                 self._host_tensors[name] = np.array(value, order="C")
                 self._point(name, self._host_tensors[name].ctypes.data)
             if not context.set_input_shape(name, value.shape):
-                raise InputError(f"{workspace.name} refuses the shape {value.shape} for {name}. {runtime.take_log()}")
+                raise FitError(f"{workspace.name} refuses the shape {value.shape} for {name}. {runtime.take_log()}")
         try:
             shapes = {name: tuple(context.get_tensor_shape(name)) for name in self._output_info}
             log = runtime.take_log()
         except ValueError:  # The bindings cannot even represent the shape of an output that has none.
             shapes, log = {}, runtime.take_log() or "An output has no shape."
         if log:
-            raise InputError(f"The inputs do not agree for {workspace.name}: {_shapes_of(feed)}. {log}")
+            raise FitError(f"The inputs do not agree for {workspace.name}: {_shapes_of(feed)}. {log}")
 
         for name, shape in shapes.items():
             if -1 in shape:  # It depends on the data, so TensorRT asks for its memory as it runs.

@@ -31,8 +31,8 @@ class Runner:
     included. Engines and plugin libraries are code: load them only from a source that you trust.
     """
 
-    def __init__(self, engine: str | os.PathLike[str] | bytes, *, plugins: Plugins = (), device: int = 0) -> None:
-        plan, self._name = _read_plan(engine)
+    def __init__(self, path_or_bytes: str | os.PathLike[str] | bytes, *, plugins: Plugins = (), device: int = 0) -> None:
+        plan, self._name = _read_plan(path_or_bytes)
         runtime.check_header(plan, self._name)
         runtime.logger()  # Imports TensorRT, whose libraries the plugins link against.
         load_plugins(plugins)

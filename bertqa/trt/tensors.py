@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from bertqa.arrays import Array
-from bertqa.errors import InputError, ModelError
+from bertqa.errors import FitError, ModelError
 
 Shape = tuple[int, ...]
 
@@ -68,18 +68,18 @@ def read_tensors(trt: Any, engine: Any, engine_name: str) -> tuple[dict[str, Ten
 
 def checked_feed(feed: Mapping[str, Any], inputs: dict[str, TensorInfo], engine_name: str) -> Feed:
     if not isinstance(feed, Mapping):
-        raise InputError(f"infer takes a dict of arrays by name. {engine_name} expects {_expected(inputs)}.")
+        raise FitError(f"infer takes a dict of arrays by name. {engine_name} expects {_expected(inputs)}.")
     if feed.keys() != inputs.keys():
         faults = [f"{name!r} is not an input" for name in feed if name not in inputs]
         faults += [f"{name!r} is missing" for name in inputs if name not in feed]
-        raise InputError(f"{', and '.join(faults)}. {engine_name} expects {_expected(inputs)}.")
+        raise FitError(f"{', and '.join(faults)}. {engine_name} expects {_expected(inputs)}.")
     checked: Feed = {}
     for name, info in inputs.items():
         value = feed[name]
         if type(value) is not np.ndarray:
             value = _converted(name, value, info)
         if value.dtype != info.dtype:
-            raise InputError(f"{name} is {value.dtype}, but {engine_name} expects {info.dtype}. Convert it first.")
+            raise FitError(f"{name} is {value.dtype}, but {engine_name} expects {info.dtype}. Convert it first.")
         checked[name] = value
     return checked
 
@@ -98,7 +98,7 @@ def fitting_profile(
     """The chosen profile if it fits, or else the tightest that does."""
     count = len(next(iter(inputs.values())).ranges) if inputs else 1
     if chosen is not None and chosen not in range(count):
-        raise InputError(f"profile is {chosen!r}, but {engine_name} has profiles 0..{count - 1}.")
+        raise FitError(f"profile is {chosen!r}, but {engine_name} has profiles 0..{count - 1}.")
     allowed = range(count) if chosen is None else [chosen]
     fitting = list(allowed)
     for (name, info), size in zip(inputs.items(), sizes, strict=True):
@@ -107,7 +107,7 @@ def fitting_profile(
             accepted = " or ".join(_span(*info.ranges[profile]) for profile in fitting)
             kind = "the values" if info.is_shape_tensor else "shape"
             where = "" if len(fitting) == count else " with this profile and these other inputs"
-            raise InputError(f"{name} has {kind} {size}, but {engine_name} accepts {accepted}{where}.")
+            raise FitError(f"{name} has {kind} {size}, but {engine_name} accepts {accepted}{where}.")
         fitting = narrowed
     return min(fitting, key=lambda profile: sum(math.prod(info.ranges[profile][1]) for info in inputs.values()))
 
@@ -119,13 +119,13 @@ def _converted(name: str, value: Any, info: TensorInfo) -> Array | OnDevice:
         plain = isinstance(value, list | tuple | int | float) and np.can_cast(array.dtype, info.dtype, "same_kind")
         return np.asarray(value, info.dtype) if plain else array
     if info.is_shape_tensor:
-        raise InputError(f"{name} is a shape tensor, which must be on the host. Pass a NumPy array.")
+        raise FitError(f"{name} is a shape tensor, which must be on the host. Pass a NumPy array.")
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     if dtype.kind == "V" and dtype.itemsize == info.dtype.itemsize:  # The interface has no name for bfloat16.
         dtype = info.dtype
     strides = interface.get("strides") or ()
     if any(shape[i] > 1 and stride != math.prod(shape[i + 1 :]) * dtype.itemsize for i, stride in enumerate(strides)):
-        raise InputError(f"{name} is on the GPU but not contiguous. Pass a contiguous copy.")
+        raise FitError(f"{name} is on the GPU but not contiguous. Pass a contiguous copy.")
     return OnDevice(interface["data"][0], shape, dtype)
 
 

@@ -49,6 +49,8 @@ def test_logits_match_the_cpu(checkpoint, backend, family):
                 logits = reader.infer(inputs)
                 assert relative_error(logits, cpu.infer(inputs), inputs) < 1e-2
                 assert np.isfinite(logits).all()
+        if backend == "tensorrt":
+            assert any(execution._graph for execution in reader._backend._runner._executions.values())
 
 
 @pytest.mark.parametrize("family", ["roberta", "electra"])

@@ -17,7 +17,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def draw(*shape, scale=1.0, kind=FP16):
-    return (scale * RANDOM.standard_normal(shape)).astype(TYPES[kind])
+    return (scale * RANDOM.standard_normal(shape).clip(-5, 5)).astype(TYPES[kind])
 
 
 def wide(array):

@@ -114,6 +114,8 @@ def test_a_shape_tensor_is_read_on_the_host(trt):
 
 
 def test_an_output_may_be_sized_by_the_data(trt):
+    if trt.__name__ == "tensorrt_rtx":
+        pytest.skip("TensorRT-RTX cannot build NonZero")
     plan = plan_of(trt, lambda network: network.add_non_zero(network.add_input("x", trt.float32, (5,))), [])
     with Runner(plan) as runner:
         for x in ([0, 1, 0, 2, 0], [1, 1, 1, 1, 1], [0, 0, 0, 0, 0]):
