@@ -16,11 +16,22 @@ from bertqa.evaluation.metrics import score_quality
 def judge(label, calibrations, observations):
     for name, calibration in calibrations.items():
         scored = predictions(calibration, observations)
-        given = [pair for pair, o in zip(scored, observations, strict=True) if -o.evidence.margin <= calibration.threshold]
+        given = [
+            pair for pair, o in zip(scored, observations, strict=True) if -o.evidence.margin <= calibration.threshold
+        ]
         for which, pairs in (("all results", scored), ("answers given", given)):
             quality = score_quality(*zip(*pairs, strict=True))
             gain = 100 * (1 - quality.brier / quality.constant_brier)
-            row(label, name, which, len(pairs), 100 * np.mean([hit for _, hit in pairs]), quality.calibration_error, gain, quality.auroc)
+            row(
+                label,
+                name,
+                which,
+                len(pairs),
+                100 * np.mean([hit for _, hit in pairs]),
+                quality.calibration_error,
+                gain,
+                quality.auroc,
+            )
 
 
 def main():
@@ -41,7 +52,9 @@ def main():
         paragraphs, articles = observed(fitting=True)
         fitted = fit(start, paragraphs + articles)
         fitted.save(parsed.write)
-    row("work", "scores", "over", "count", "exact match", "calibration error", "% better Brier than a constant", "AUROC")
+    row(
+        "work", "scores", "over", "count", "exact match", "calibration error", "% better Brier than a constant", "AUROC"
+    )
     for label, observations in zip(("paragraphs", "articles"), observed(fitting=False), strict=True):
         judge(label, {"uncalibrated": start, "calibrated": fitted}, observations)
 

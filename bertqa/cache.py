@@ -15,10 +15,14 @@ _VERSION = 1
 
 def folder() -> Path:
     if chosen := os.environ.get("BERTQA_CACHE"):
-        return Path(chosen).expanduser().absolute()
+        return user_path(chosen).absolute()
     from platformdirs import user_cache_path
 
     return user_cache_path("bertqa")
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a file called ~notes.txt)
 
 
 def shipped(name: str) -> Path:
@@ -44,7 +48,7 @@ def file_digest(*paths: Path) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that takes the place of `path` only if the block finishes."""
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    draft = path.parent / f".{uuid.uuid4().hex}{path.suffix}"
     try:
         yield draft
         draft.replace(path)

@@ -11,6 +11,7 @@ import numpy as np
 from bertqa.arrays import Array, Floats
 from bertqa.backends.base import Backend, as_inputs
 from bertqa.backends.choose import Request, open_model
+from bertqa.cache import user_path
 from bertqa.decode.calibration import Calibration, choose_calibration
 from bertqa.decode.options import Options, checked_options
 from bertqa.decode.result import Result
@@ -28,6 +29,7 @@ _Path = str | os.PathLike[str]
 
 _QUESTIONS_AT_ONCE = 1024
 _WINDOWS_AT_ONCE = 4096
+_WINDOWS_KEPT_IN_BULK = 4  # Past this, a result's logits outweigh the candidates that they stand for.
 
 
 class Reader:
@@ -121,7 +123,7 @@ class Reader:
         """Read and tokenize now, to ask many questions later. A list or a folder gives a list."""
         documents = self._library.open(doc).documents
         tokenize(documents, self._tokenizer)
-        several = isinstance(doc, list | tuple) or (isinstance(doc, os.PathLike) and Path(doc).expanduser().is_dir())
+        several = isinstance(doc, list | tuple) or (isinstance(doc, os.PathLike) and user_path(doc).is_dir())
         return documents if several else documents[0]
 
     def features(self, doc: Doc, question: str, *, max_windows: int | None = None) -> Features:
@@ -181,7 +183,9 @@ class Reader:
         results: list[Any] = [None] * len(pairs)
         with Progress(progress, "Reading", " windows") as bar:
             for number, query, readings in stream.read(groups, len(pairs), bar):
-                results[number] = Result(query, readings, options, self._calibration)
+                results[number] = result = Result(query, readings, options, self._calibration)
+                if len(readings) > _WINDOWS_KEPT_IN_BULK and len(pairs) > 1:
+                    result._settle()
 
         # Questions share batches, so each gets the part of the time that its windows account for.
         cutting, inferring = stream.tokenize_seconds, stream.infer_seconds

@@ -25,8 +25,17 @@ def answer(doc: Doc, question: str, **options: Any) -> Result:
     return kept_reader(for_reader).answer(doc, question, **options)
 
 
+def options_key(options: dict[str, Any]) -> str:
+    """It changes when a calibration or an engine is saved again under the same name."""
+    files = (options.get(name) for name in ("calibration", "model"))
+    saved = [
+        os.stat(file).st_mtime_ns for file in files if isinstance(file, str | os.PathLike) and os.path.isfile(file)
+    ]
+    return repr((_READER_DEFAULTS | options, saved, getattr(options.get("calibration"), "__dict__", None)))
+
+
 def kept_reader(options: dict[str, Any]) -> Reader:
-    key = repr(_READER_DEFAULTS | options), os.environ.get("BERTQA_MODEL"), os.environ.get("BERTQA_BACKEND")
+    key = options_key(options), os.environ.get("BERTQA_MODEL"), os.environ.get("BERTQA_BACKEND")
     with _lock:
         if not _kept or _kept[0][0] != key:
             _kept.clear()  # Not closed: another thread may be using it. It frees its memory when the last one is done.

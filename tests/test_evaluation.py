@@ -48,13 +48,20 @@ def sheet(separator=",", encoding="utf-8", above=(), header=("id", "context", "q
         sheet(";", "cp1252", above=[["My questions; 2026"], []]),
         sheet("\t", "utf-16", header=[" ID", "Context ", "QUESTION", "Answers"]),
         sheet("|", answer="{'text': array(['1902'], dtype=object), 'answer_start': array([3], dtype=int32)}"),
-        sheet(answer='["1902"]'),
+        sheet(answer='["1902"]', above=[["[Draft] questions"]]),
     ],
     ids=range(10),
 )
 def test_data_in_any_usual_form_reads_the_same(tmp_path, content):
     (tmp_path / "data").write_bytes(content)
     assert [example[:4] for example in load_examples(tmp_path / "data")] == EXPECTED
+
+
+def test_a_printed_array_is_several_answers_and_a_name_is_not_the_context():
+    (example,) = load_examples(
+        [{"document": "a.pdf", "text": "A gate.", "question": "What?", "answer": "['a gate' 'gate']"}]
+    )
+    assert (example.context, example.answers) == ("A gate.", ("a gate", "gate"))
 
 
 def test_records_in_memory_get_unique_ids():
@@ -73,6 +80,9 @@ def test_records_in_memory_get_unique_ids():
         ('context,question,answer\nA gate.,What?,"red\nB gate.,What?,blue', "line 2: It opens a quotation"),
         ("context,question\nA gate.,What?", "no column called answer"),
         ('[{"context": "A gate.", "question": "What?"}]', "record 1: It has no answers"),
+        ('context,question,answer\n"A gate.,What?,red\nA 5" pipe.,How long?,5', "line 2: It opens a quotation"),
+        ("context,question,answer\nA gate.,What?", "line 2: It ends before"),
+        ("context,question,answer\nA gate.,What?,['red", "line 2: .*looks like a list"),
         ("[]", "no questions"),
     ],
 )

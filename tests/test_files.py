@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from pathlib import Path
 
 import docx
 import pytest
@@ -164,3 +165,38 @@ def test_an_error_is_one_line_on_standard_error(capsys):
         "",
         "bertqa: error: Cannot read absent\\x1b .txt. No such file or directory.\n",
     )
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("In 1987<sup><a>3</a></sup>, the 2<sup>nd</sup>", "In 1987^3, the 2nd"),
+        ("Intro<embed hidden><p>Rest", "Intro\n\nRest"),
+        ("<table><tr><td><p>Ann</p><td><td><div>555</div><td></table>", "Ann |  | 555"),
+        ("<center>One</center><center>Two</center>", "One\n\nTwo"),
+    ],
+)
+def test_html_never_fuses_or_shifts_text(page, text):
+    assert extract(page.encode(), "a.html")[0] == text
+
+
+def test_docx_marks_raised_numbers_and_leaves_hidden_text_out():
+    document, saved = docx.Document(), io.BytesIO()
+    paragraph = document.add_paragraph("In 1987")
+    paragraph.add_run("3").font.superscript = True
+    paragraph.add_run(" secret").font.hidden = True
+    document.save(saved)
+    assert extract(saved.getvalue(), "a.docx")[0] == "In 1987^3"
+
+
+def test_a_compound_keeps_its_hyphen_at_a_line_end():
+    assert (
+        extract(pdf_of(["A state-of-\nthe-art mill of twenty-\nfive looms."]), "a.pdf")[0]
+        == "A state-of-the-art mill of twenty-five looms."
+    )
+
+
+def test_a_name_may_begin_with_a_tilde(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("~notes.txt").write_text("Notes.")
+    assert tiny.prepare(Path("~notes.txt")).text == "Notes."

@@ -1,5 +1,6 @@
 """The Reader as a whole: options, batching, threads, and real answers."""
 
+import dataclasses
 import subprocess
 import sys
 import time
@@ -203,3 +204,10 @@ def test_importing_loads_no_runtime():
     script = "import bertqa, sys; print({'numpy', 'onnxruntime', 'ipywidgets', 'tokenizers'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
     assert all(callable(getattr(bertqa, name)) for name in bertqa.__all__)
+
+
+def test_answer_notices_a_calibration_that_was_saved_again(checkpoint, tiny, tmp_path):
+    path = tmp_path / "c.json"
+    for threshold in (99.0, -99.0):
+        dataclasses.replace(tiny._calibration, threshold=threshold).save(path)
+        assert bool(bertqa.answer(FACT, WHO, model=checkpoint(), backend="cpu", calibration=path)) == (threshold > 0)

@@ -187,3 +187,15 @@ def test_a_document_works_with_any_reader_and_pickles(tiny, reader):
     tiny.answer(document, "What?")
     result = reader.answer(document, "What colour is the gate?")
     assert (result.text, result.source) == ("red", "note")
+
+
+@pytest.mark.parametrize("name", KINDS[:2])
+def test_a_number_is_not_cut_and_no_answer_opens_on_a_stop(name):
+    text = "Take 2.5, now"
+    assert {text[a:b] for a, b in spans(name, text) if " " not in text[a:b]} == {"Take", "2.5", "2.5,", "now"}
+
+
+@pytest.mark.hub
+def test_the_best_windows_are_found_whatever_their_case(reader):
+    notes = ["Gulls circled over a quay."] * 3 + ["Late Fee: $5 per day."]
+    assert reader.answer(notes, "What is the late fee?", max_windows=1).nbest[0].document == 3

@@ -87,6 +87,8 @@ def test_a_long_document_is_read_in_part_with_an_offer_to_read_all(tiny):
     assert explorer._view.read_all.layout.display is None
     explorer._view.read_all.click()
     assert settled(explorer).windows_read == result.windows_total
+    explorer._view.top_k.value = 2
+    assert settled(explorer).windows_read == result.windows_total
 
 
 def test_a_quick_reader_answers_while_typing_and_controls_apply(tiny):
@@ -132,3 +134,13 @@ def test_bench_prints_a_table(checkpoint, capsys):
     flags = ["--backend", "cpu", "--batch-sizes", "8", "--lengths", "32", "--seconds", "0"]
     assert main(["bench", "--model", str(checkpoint()), *flags]) == 0
     assert capsys.readouterr().out.splitlines()[2].split()[:3] == ["cpu:fp32", "8", "32"]
+
+
+def test_the_explorer_names_a_file_that_it_could_not_read(tiny, tmp_path):
+    (tmp_path / "a.txt").write_text("The gate is red.")
+    (tmp_path / "b.pdf").write_text("oops")
+    explorer = bertqa.explore(tiny, tmp_path)
+    settled(explorer)
+    ask(explorer, "What?")
+    assert settled(explorer).skipped
+    assert "b.pdf" in explorer._view.verdict.value

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bertqa.backends.base import Backend
+from bertqa.cache import user_path
 from bertqa.errors import BackendError, FitError, InputError, ModelError, warn
 from bertqa.gpu import driver
 from bertqa.model.checkpoint import Checkpoint, load_checkpoint
@@ -55,7 +56,7 @@ def resolve_model(model: _Path | None) -> _Path:
 
 def open_model(request: Request) -> Opened:
     model = resolve_model(request.model)
-    path = Path(model).expanduser()
+    path = user_path(model)
     if os.path.isfile(path) or (path.suffix.lower() in _ENGINE_SUFFIXES and not os.path.isdir(path)):  # noqa: PTH112, PTH113
         return _open_engine(path, request)
     if request.vocab is not None or request.plugins:

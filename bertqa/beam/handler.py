@@ -12,17 +12,18 @@ from bertqa.beam.staging import staged_options
 from bertqa.decode.result import without_documents
 from bertqa.errors import InputError, whole_number
 from bertqa.reader import Reader
+from bertqa.shortcut import options_key
 
 InferenceFn = Callable[[Sequence[Any], Reader, dict[str, Any] | None], Iterable[PredictionResult]]
 
-_DOCUMENT_KEYS = ("document", "context", "doc")
+_DOCUMENT_KEYS = ("context", "document", "doc")  # Beside a context, a document is likely to be its name.
 _readers: "weakref.WeakValueDictionary[str, Reader]" = weakref.WeakValueDictionary()
 _loading = threading.Lock()
 
 
 def as_pair(element: Any) -> tuple[Any, Any]:
     if isinstance(element, Mapping):
-        key = next((key for key in _DOCUMENT_KEYS if key in element), None)
+        key = next((key for key in _DOCUMENT_KEYS if element.get(key) is not None), None)
         if key is None or "question" not in element:
             raise InputError(f"A record needs a document (or context) and a question, and this has {list(element)}.")
         return element[key], element["question"]
@@ -66,7 +67,7 @@ class QAHandler(ModelHandler):
 
     def load_model(self) -> Reader:
         """One reader for each set of options in a process, however many transforms and threads use it."""
-        key = repr(sorted(self._options.items()))
+        key = options_key(self._options)
         with _loading:
             reader = _readers.get(key)
             if reader is None or reader._backend is None:

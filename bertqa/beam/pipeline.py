@@ -46,6 +46,7 @@ def answer_lines(
 def _parsed(line: bytes) -> dict[str, Any]:
     try:
         record = json.loads(line.decode("utf-8-sig"), strict=False, parse_constant=lambda _: None)
+        json.dumps(isinstance(record, dict) and record.get("id"), allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The line is not JSON in UTF-8: {error}.") from error
     if not isinstance(record, dict):
@@ -76,6 +77,10 @@ def run(arguments: Sequence[str] | None = None) -> dict[str, int]:
     parsed, for_beam = _parser().parse_known_args(arguments)
     asked = options.answer_options(parsed)
     checked_options(**asked)  # Here, and not on every worker.
+    prefix = f"{parsed.output}answers" if parsed.output.endswith("/") else parsed.output.removesuffix(".jsonl")
+    errors = (parsed.errors or f"{prefix}.errors").removesuffix(".jsonl")
+    if errors == prefix:
+        raise InputError("--errors must differ from --output, or one would overwrite the other.")
     sizes = min(parsed.min_batch_size, parsed.max_batch_size), parsed.max_batch_size
     handler = QAHandler(*sizes, inference_fn=answer_lines, **options.reader_options(parsed))
 
@@ -92,9 +97,8 @@ def run(arguments: Sequence[str] | None = None) -> dict[str, int]:
         | RunInference(handler, inference_args=asked)
         | beam.FlatMap(_routed).with_outputs("errors", main="answers")
     )
-    prefix = parsed.output.removesuffix(".jsonl")
     routed.answers | "WriteAnswers" >> beam.io.WriteToText(prefix, file_name_suffix=".jsonl")
-    routed.errors | "WriteErrors" >> beam.io.WriteToText(parsed.errors or f"{prefix}.errors", file_name_suffix=".jsonl")
+    routed.errors | "WriteErrors" >> beam.io.WriteToText(errors, file_name_suffix=".jsonl")
     result = pipeline.run()
     result.wait_until_finish()
     counters = result.metrics().query(MetricsFilter().with_namespace("bertqa"))["counters"]
@@ -106,4 +110,6 @@ def main() -> None:
         counts = run()
     except BertQAError as error:
         sys.exit(f"bertqa: error: {printable(str(error))}")
+    except (RuntimeError, OSError) as error:  # Beam wraps a worker's error, traceback and all.
+        sys.exit(f"bertqa: error: the pipeline failed. {printable(str(error).strip().splitlines()[-1])}")
     print(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()))

@@ -3,10 +3,9 @@
 import csv
 import json
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from bertqa.cache import replacing
+from bertqa.cache import replacing, user_path
 from bertqa.errors import InputError
 from bertqa.render import markup
 from bertqa.render.plots import line_plot
@@ -48,7 +47,7 @@ class Latency:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.json` file with everything, or a `.csv` file with the rows."""
-        target = Path(path).expanduser()
+        target = user_path(path)
         if target.suffix.lower() not in (".csv", ".json"):
             raise InputError(f"Cannot tell the format of {target}. End its name in .csv or .json.")
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bertqa.cache import replacing
+from bertqa.cache import replacing, user_path
 from bertqa.decode.evidence import Evidence
 from bertqa.errors import InputError, ModelError, first_line, warn
 from bertqa.render.reports import ScoreQuality, calibration_html
@@ -48,7 +48,7 @@ class Calibration:
             "exact": self._exact,
         }
         try:
-            with replacing(Path(path).expanduser()) as draft:
+            with replacing(user_path(path)) as draft:
                 draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
         except OSError as error:
             raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
@@ -68,7 +68,7 @@ def choose_calibration(given: str | os.PathLike[str] | Calibration | None, model
         return built_in if built_in._identity == identity else Calibration(model, _identity=identity)
     if not isinstance(given, Calibration | str | os.PathLike):
         raise InputError(f"calibration must be a path, or what bertqa.calibrate returned, not {given!r}.")
-    calibration = given if isinstance(given, Calibration) else _load(Path(given).expanduser())
+    calibration = given if isinstance(given, Calibration) else _load(user_path(given))
     if calibration._identity != identity:
         warn(
             f"The calibration was fitted for the checkpoint {calibration.checkpoint}, whose weights are not those of "

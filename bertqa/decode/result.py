@@ -14,7 +14,7 @@ from bertqa.text.document import Document, page_at, sentence_around
 from bertqa.text.library import Skipped
 from bertqa.text.windows import Query
 
-_MOST_WINDOWS_KEPT = 4  # Past this, the logits would outweigh the candidates that they stand for.
+_MOST_WINDOWS_KEPT = 64  # Their logits take 200 KB.
 _FIELDS = (
     *("question", "text", "start", "end", "score", "context", "document", "source", "page", "score_diff"),
     *("windows_read", "windows_total"),

@@ -6,12 +6,13 @@ import io
 import json
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
+from bertqa.cache import user_path
 from bertqa.errors import InputError, first_line
 from bertqa.evaluation.records import Example, Placed, examples_from, fields_of, flattened, unnested
 from bertqa.evaluation.sheets import sheet_records
@@ -24,7 +25,7 @@ Data = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any]
 
 def load_examples(data: Data) -> list[Example]:
     if isinstance(data, str | os.PathLike):
-        name, content = os.fspath(data), read_bytes(Path(data).expanduser(), pipes=True)
+        name, content = os.fspath(data), read_bytes(user_path(data), pipes=True)
         with naming(name):
             records = list(_text_records(decode_text(_unpacked(content))))
         return examples_from(records, name)
@@ -57,7 +58,7 @@ def _unpacked(content: bytes) -> bytes:
 
 
 def _text_records(text: str) -> Iterator[Placed]:
-    if not text.lstrip().startswith(("{", "[")):
+    if not re.match(r"\s*(\{|\[\s*[\[\]{])", text):
         return sheet_records(text)
     try:
         return _json_records(json.loads(text, strict=False))

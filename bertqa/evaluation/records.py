@@ -14,7 +14,7 @@ from bertqa.files.limits import check_characters
 from bertqa.text.questions import check_question
 
 _SYNONYMS = {
-    "context": ("context", "document", "doc", "passage", "paragraph", "text"),
+    "context": ("context", "passage", "paragraph", "text", "document", "doc"),  # The last two may hold a name.
     "question": ("question", "query"),
     "answers": ("answers", "answer", "answer_text", "answers_text", "gold_answer", "expected_answer"),
     "id": ("id", "question_id", "qid"),
@@ -22,6 +22,7 @@ _SYNONYMS = {
     "is_impossible": ("is_impossible", "impossible", "unanswerable"),
 }
 _MOST_FAULTS_NAMED = 5
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]"""
 
 Placed = tuple[str, Any]  # Where a record stands, and the record, or the InputError that reading it gave.
 
@@ -41,8 +42,10 @@ def field_name(heading: object) -> str:
 def fields_of(record: Mapping[Any, Any]) -> dict[str, Any]:
     """A record's values under our names for them."""
     named = {field_name(key): value for key, value in record.items()}
-    found = {ours: next((name for name in names if name in named), None) for ours, names in _SYNONYMS.items()}
-    fields = {ours: named[theirs] for ours, theirs in found.items() if theirs}
+    fields = {}
+    for ours, names in _SYNONYMS.items():
+        if values := [named[name] for name in names if name in named]:
+            fields[ours] = next((value for value in values if value is not None), None)
     if numbered := [value for name, value in named.items() if re.fullmatch(r"answer_?\d+", name)]:
         fields["answers"] = [fields.get("answers"), *numbered]
     return fields
@@ -139,6 +142,10 @@ def _structure(cell: str) -> Any:
         return None
     with suppress(ValueError):
         return json.loads(cell)
-    with suppress(ValueError, SyntaxError):
-        return ast.literal_eval(re.sub(r"array\((\[.*?\])(?:,\s*dtype=\w+)?\)", r"\1", cell, flags=re.DOTALL))
-    return None
+    literal = re.sub(r"array\((\[.*?\])(?:,\s*dtype=[^)]+)?\)", r"\1", cell, flags=re.DOTALL)
+    if re.fullmatch(rf"\[\s*(?:(?:{_QUOTED})\s*)+\]", literal):  # NumPy prints no commas.
+        literal = f"[{','.join(re.findall(_QUOTED, literal))}]"
+    try:
+        return ast.literal_eval(literal)
+    except (ValueError, SyntaxError, TypeError) as error:
+        raise InputError(f"Its answer {cell!r:.60} looks like a list, but cannot be read as one.") from error

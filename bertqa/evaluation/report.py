@@ -4,11 +4,10 @@ import json
 import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from bertqa.cache import replacing
+from bertqa.cache import replacing, user_path
 from bertqa.decode.options import checked_options
 from bertqa.decode.result import Result
 from bertqa.errors import InputError, whole_number
@@ -81,9 +80,9 @@ class Evaluation:
             },
         }
         try:
-            Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
+            user_path(folder).mkdir(parents=True, exist_ok=True)
             for name, content in files.items():
-                with replacing(Path(folder, name).expanduser()) as draft:
+                with replacing(user_path(folder) / name) as draft:
                     draft.write_text(json.dumps(content, indent=1) + "\n")
         except OSError as error:
             raise InputError(f"Cannot write to {os.fspath(folder)}: {error.strerror}.") from error
@@ -117,13 +116,8 @@ class Evaluation:
 def evaluate(
     reader: Reader, data: Data, *, batch_size: int = 8, top_k: int = 1, progress: ProgressOption = None, **options: Any
 ) -> Evaluation:
-    """Score a reader on labelled questions. `options` are those of `Reader.answer`.
-
-    On data with no unanswerable question, such as SQuAD 1.1, the reader must answer unless `allow_no_answer` is given.
-    """
+    """Score a reader on labelled questions. `options` are those of `Reader.answer`."""
     examples, top_k = load_examples(data), whole_number("top_k", top_k)
-    if options.get("no_answer_threshold") is None:
-        options.setdefault("allow_no_answer", not all(example.answers for example in examples))
     started = time.perf_counter()
     results = answer_examples(reader, examples, batch_size, progress, top_k=max(top_k, _SQUAD_NBEST), **options)
     return Evaluation(reader, examples, results, top_k, time.perf_counter() - started)

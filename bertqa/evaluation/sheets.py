@@ -18,21 +18,23 @@ _ROWS_ABOVE_HEADER = 50
 def sheet_records(text: str) -> Iterator[Placed]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
     separator, header_row, header = _find_header(text)
-    names = [field_name(cell) for cell in header]
+    names, lines = [field_name(cell) for cell in header], text.split("\n")
     if twice := next((name for name in names if name and names.count(name) > 1 and fields_of({name: 0})), None):
         raise InputError(f"Its header has two columns called {twice}. Rename one (answer 1, answer 2, ...).")
-    rows = _rows(text, separator)
-    line = 1
+    answer_column = next(n for n, name in enumerate(names) if "answers" in fields_of({name: ""}))
+    rows, line = _rows(text, separator), 1
     for number, cells in enumerate(rows):
-        place, line = f"line {line}", rows.line_num + 1
+        place, spanned, line = f"line {line}", lines[line - 1 : rows.line_num], rows.line_num + 1
         if number <= header_row or not any(cell.strip() for cell in cells) or cells == header:
             continue
-        if any(cell.strip() for cell in cells[len(header) :]):
+        if len(spanned) > 1 and not _is_well_quoted("\n".join(spanned), separator):
+            yield place, InputError("It opens a quotation mark that is not closed, and so swallows later rows.")
+        elif any(cell.strip() for cell in cells[len(header) :]):
             yield place, InputError(f"It has more cells than the header. Put quotes around text with {separator!r}.")
+        elif len(cells) <= answer_column:
+            yield place, InputError("It ends before the answer's column. For no answer, leave that cell empty.")
         else:
             yield place, dict(zip(header, [cell.strip() for cell in cells] + [""] * len(header), strict=False))
-    if separator != "\t" and text.count('"') % 2 and _ends_inside_quotes(text, separator):
-        yield place, InputError("It opens a quotation mark that is never closed.")
 
 
 def _rows(text: str, separator: str) -> Any:
@@ -44,14 +46,9 @@ def _rows(text: str, separator: str) -> Any:
 
 def _is_well_quoted(text: str, separator: str) -> bool:
     with suppress(csv.Error):
-        list(csv.reader(io.StringIO(text), delimiter=separator, strict=True))
+        list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True))
         return True
     return False
-
-
-def _ends_inside_quotes(text: str, separator: str) -> bool:
-    *_, last = _rows(f"{text}\nend", separator)
-    return bool(last != ["end"])
 
 
 def _find_header(text: str) -> tuple[str, int, list[str]]:

@@ -15,7 +15,8 @@ from bertqa.files.limits import check_characters
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe, even on different documents.
 _PASSWORD_ERRORS = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
 _LINE = re.compile(r"[^\r\n]*[^\s]")
-_BROKEN_WORD = re.compile(r"(\w*)[\x02\ufffe]\s*(\w*)")  # PDFium's mark for a hyphen at the end of a line.
+_BROKEN_WORD = re.compile(r"\b([\w-]{0,40})[\x02\ufffe]\s*([\w-]*)")  # PDFium's mark for a line-end hyphen.
+_COMPOUND_HEADS = re.compile(r"(?i)well|self|half|non|(?:twen|thir|for|fif|six|seven|eigh|nine)ty")
 _WORD = re.compile(r"\w+(?:-\w+)?")
 _SENTENCE_END = re.compile("[.!?:\u3002][\"'\u201d\u2019)]*$")
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef]{2}")
@@ -96,10 +97,11 @@ def _mended(head: str, tail: str, words: Counter[str]) -> str:
     if words[joined.lower()] or words[hyphenated.lower()]:
         return joined if words[joined.lower()] >= words[hyphenated.lower()] else hyphenated
     both_are_words = min(len(head), len(tail)) > 3 and words[head.lower()] and words[tail.lower()]
-    return joined if head.isalpha() and tail[:1].islower() and not both_are_words else hyphenated
+    compound = both_are_words or "-" in joined or _COMPOUND_HEADS.fullmatch(head)
+    return joined if head.isalpha() and tail[:1].islower() and not compound else hyphenated
 
 
 def _page_break(page: str, following: str) -> str:
-    if not page:
+    if not page or page.endswith("-"):
         return ""
     return "\n\n" if _SENTENCE_END.search(page[-4:]) or not following else " "

@@ -63,6 +63,6 @@ def _decode_narrow(data: bytes, declared: str | None) -> str:
     well_formed = len(sample) - len(sample.encode("ascii", "ignore")) - strays
     if well_formed >= max(strays, 1):  # UTF-8 with a few bytes pasted in from elsewhere.
         return data.decode("utf-8", "surrogateescape").translate(_FROM_WINDOWS)
-    if strays > max(len(sample) / 3, 20):
+    if strays > max(len(sample) / 3, 5):
         raise InputError("Its encoding is not UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
     return data.decode("cp1252", "replace")

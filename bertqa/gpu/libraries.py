@@ -5,8 +5,8 @@ import os
 import re
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 
+from bertqa.cache import user_path
 from bertqa.errors import BackendError, InputError
 
 Plugins = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -22,7 +22,7 @@ def load_plugins(plugins: Plugins) -> None:
         raise InputError(f"plugins must be a list of paths to shared libraries, not {plugins!r}.")
     with _lock:
         for plugin in listed:
-            path = Path(plugin).expanduser()
+            path = user_path(plugin)
             name = str(path.resolve()) if path.exists() else os.fspath(plugin)  # A bare name is on the search path.
             if name not in _loaded:
                 try:

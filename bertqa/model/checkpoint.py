@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bertqa import cache
+from bertqa.cache import user_path
 from bertqa.errors import ModelError, first_line
 from bertqa.model import hub
 from bertqa.model.tensors import read_tensors, weight_files
@@ -39,7 +40,7 @@ class Checkpoint:
 def load_checkpoint(model: str | os.PathLike[str], revision: str | None = None) -> Checkpoint:
     name = os.fspath(model)
     if not isinstance(model, str) or not hub.is_hub_name(name):
-        return _from_folder(Path(name).expanduser(), name)
+        return _from_folder(user_path(name), name)
     # A cached copy is used without asking the network. An unfinished download fails to load, and is resumed.
     patterns = hub.WEIGHT_FILES + hub.TOKENIZER_FILES
     if folder := hub.fetch(name, revision, patterns, cached_only=True):
@@ -56,7 +57,7 @@ def load_checkpoint(model: str | os.PathLike[str], revision: str | None = None) 
 
 def load_vocabulary(vocab: str | os.PathLike[str], lowercase: bool) -> Tokenizer:
     """From a vocabulary file, a checkpoint's folder or a hub name."""
-    path = Path(vocab).expanduser()
+    path = user_path(vocab)
     if path.exists() or not isinstance(vocab, str) or path.suffix in (".txt", ".json") or not hub.is_hub_name(vocab):
         return load_tokenizer(path, lowercase)
     folder = hub.fetch(vocab, None, hub.TOKENIZER_FILES, cached_only=True)

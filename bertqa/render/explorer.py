@@ -16,7 +16,8 @@ STYLE = f"""<style>
 .bertqa-explorer input, .bertqa-explorer textarea, .bertqa-explorer select {{ font-family: inherit; }}
 .bertqa-question, .bertqa-question input[type=text] {{ height: 36px; font-size: 15px; }}
 .bertqa-explorer select[size] {{ padding: 2px; border: {markup.RULE}; overflow: auto; }}
-.bertqa-explorer select[size] option {{ padding: 4px 6px; border-radius: 3px; overflow: hidden; text-overflow: ellipsis; }}
+.bertqa-explorer select[size] option {{ padding: 4px 6px; border-radius: 3px;
+  overflow: hidden; text-overflow: ellipsis; }}
 .bertqa-quiet {{ opacity: 0.72; font-size: 0.92em; }}
 .bertqa-error {{ padding: 8px 12px; border-left: 3px solid rgb(214,69,91); background: rgba(214,69,91,0.12); }}
 .bertqa-page {{ height: 290px; padding: 0 14px; position: relative; overflow-y: auto;

@@ -11,10 +11,12 @@ from bertqa.text.tokenizer import Tokenizer, Tokens
 _SENTENCE_REACH = 400
 _SENTENCE_END = re.compile(
     r"""
-    (?<!\b[A-Z]) (?<!\b[DM]r|\bMs|\bSt|\bNo|\bvs) (?<!\bMrs|\be\.g|\bi\.e)   # not an initial or an abbreviation
-    [.!?\u2026] ["'\u201d\u2019)\]]* (?=\s+[^\sa-z])
-    | [\u3002\uff01\uff1f\u0964]
-    | (?=\n[ \t\r]*(?:\n|[-*\#|\u2022]))                                     # a blank line, list item or table row
+    [.!?\u2026\u3002\uff01\uff1f\u0964\n]    # First, so that the search can skip ahead to one of these.
+    (?: (?<=[\u3002\uff01\uff1f\u0964])
+      | (?<=\n) (?=[ \t\r]*[-*\#|\u2022\n])  # a blank line, list item or table row
+      | (?<!\n) (?<!\b[A-Z]\.) (?<!\b(?:[DM]r|Ms|St|No|vs)\.) (?<!\b(?:Mrs|e\.g|i\.e)\.)  # no abbreviation
+        ["'\u201d\u2019)\]]* (?=\s+[^\sa-z])
+    )
     """,
     re.VERBOSE,
 )

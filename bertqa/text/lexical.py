@@ -1,4 +1,4 @@
-"""BM25 scores of windows for a question, on token ids."""
+"""BM25 scores of windows for a question, on tokens, whatever their case."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _K1 = 1.2
 
 def window_scores(question: Sequence[int], documents: Sequence[tuple[Tokens, Sequence[int]]], room: int) -> Array:
     """One score a window. Each document comes with its windows' first tokens; idf is over all of them."""
-    terms = np.array(sorted(set(question)), np.int64)[:, None] << 32
+    terms = np.unique(documents[0][0].terms.of_token[list(question)])[:, None] << 32
     parts = []
     for tokens, firsts in documents:
         if firsts:

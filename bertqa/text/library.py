@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bertqa.cache import user_path
 from bertqa.errors import InputError, warn
 from bertqa.files import read_file, walk
 from bertqa.text.document import Document, paged_document
@@ -49,7 +50,7 @@ class Library:
             elif isinstance(item, Document):
                 shelf.documents.append(item)
             elif isinstance(item, os.PathLike):
-                _open_path(Path(item).expanduser(), shelf)
+                _open_path(user_path(item), shelf)
             else:
                 raise InputError(
                     f"A document must be a str, a pathlib.Path or a Document, or a list of those, "

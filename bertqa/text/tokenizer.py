@@ -16,7 +16,27 @@ from bertqa.text.words import word_edges
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LEADING_CONTROLS = re.compile("[\x01-\x08\x0b\x0e-\x1f\x7f\x8f\x9f]+")
+_SPACE_MARKS = "\u0120\u2581"  # How byte-level and SentencePiece tokens write a leading space.
 _PIECES_AT_ONCE = 128  # An Encoding takes over 100 bytes a token, so only a few are alive at a time.
+
+
+class Terms:
+    """Gives "Late", " late" and " LATE" one id, for matching a question's words."""
+
+    def __init__(self, tokenizer: tokenizers.Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    @cached_property
+    def of_token(self) -> Array:
+        vocabulary = self._tokenizer.get_vocab()
+        terms = np.arange(max(vocabulary.values()) + 1, dtype=np.int64)
+        for token, number in vocabulary.items():
+            word = token.lstrip(_SPACE_MARKS)
+            # Only ASCII: a byte-level token spells other bytes with accented letters, whose case means nothing.
+            if word.isascii() and word != word.lower():
+                spellings = (mark + word.lower() for mark in (*_SPACE_MARKS, ""))
+                terms[number] = next((vocabulary[each] for each in spellings if each in vocabulary), number)
+        return terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +47,12 @@ class Tokens:
     starts: Ints
     ends: Ints
     edges: Array  # (2, tokens): may an answer open here, and close here?
+    terms: Terms
 
     @cached_property
     def index(self) -> Array:
-        """Sorted `id << 32 | position`, so that counting a token in any range is two binary searches."""
-        return np.sort(self.ids.astype(np.int64) << 32 | np.arange(len(self.ids)))
+        """Sorted `term << 32 | position`, so that counting a token in any range is two binary searches."""
+        return np.sort(self.terms.of_token[self.ids] << 32 | np.arange(len(self.ids)))
 
 
 class Tokenizer:
@@ -64,7 +85,7 @@ class Tokenizer:
 
         inner.encode_special_tokens = True
         inner.post_processor = None
-        self._inner = inner
+        self._inner, self._terms = inner, Terms(inner)
         # A SentencePiece vocabulary holds "</s>" as an ordinary piece too, so text could still spell it.
         special = {*self.opening, *self.separator, *self.closing, self.pad_id}
         self._spelled = [i for i in special if i in inner.encode(inner.id_to_token(i) or "").ids]
@@ -95,7 +116,7 @@ class Tokenizer:
         ids, offsets = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         if self._spelled:
             ids[np.isin(ids, self._spelled)] = self._unknown_id
-        return Tokens(ids, *word_edges(text, offsets))
+        return Tokens(ids, *word_edges(text, offsets), self._terms)
 
 
 def _encodable(text: str) -> str:

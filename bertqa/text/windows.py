@@ -54,6 +54,10 @@ class Cutter:
         lead = tokenizer.opening + question_ids + tokenizer.separator
         fixed = len(lead) + len(tokenizer.closing)
         room = self.max_seq_length - fixed
+        if len(shelf.documents) == 1:  # The usual paragraph needs none of what follows.
+            tokens = tokens_of(shelf.documents[0], tokenizer)
+            if 0 < (size := len(tokens.ids)) <= room:
+                return Query(question, shelf, [Window(lead, tokens, 0, 0, size, fixed + size, 0.0)], 1)
         step = min(self.doc_stride or room - min(_DEFAULT_OVERLAP, room // 2), room)
 
         documents = []

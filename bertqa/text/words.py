@@ -16,6 +16,7 @@ _SCRIPTS_WITHOUT_SPACES = re.compile(
     "\ua980-\ua9ff\uaa60-\uaadf\uf900-\ufaff\uff66-\uff9f\U0001aff0-\U0001b16f\U00020000-\U0003ffff]"
 )
 _EMOJI_MODIFIERS = re.compile("[\ufe00-\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e01ef]")
+_INSIDE_A_NUMBER = re.compile("[.,](?<=[0-9].)(?=[0-9])")
 _CHARACTERS_AT_ONCE = 1 << 20
 
 
@@ -49,7 +50,7 @@ _CLOSES = np.array([[_is_break(a, b) and a != SPACE for b in range(_UNSEEN)] for
 
 def _kinds(text: str) -> Array:
     if text.isascii():
-        return np.frombuffer(text.encode().translate(_ASCII_KINDS), np.uint8)
+        return np.frombuffer(bytearray(text, "ascii").translate(_ASCII_KINDS), np.uint8)
     kinds = np.empty(len(text), np.uint8)
     for at in range(0, len(text), _CHARACTERS_AT_ONCE):
         codes = np.frombuffer(text[at : at + _CHARACTERS_AT_ONCE].encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -66,6 +67,8 @@ def word_edges(text: str, offsets: Ints) -> tuple[Ints, Ints, Array]:
     """Each token's first and end character, and a (2, tokens) array of whether it may open and close an answer."""
     before = _kinds(f" {text} ")
     at = before[1:]
+    for separator in _INSIDE_A_NUMBER.finditer(text):
+        at[separator.start()] = JOINER
     starts, ends = offsets.T.astype(np.intp, order="C")
 
     blank = ((at[starts] == SPACE) & (starts < ends)).nonzero()[0]

@@ -7,12 +7,12 @@ import weakref
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from bertqa.arrays import Array
+from bertqa.cache import user_path
 from bertqa.errors import BackendError, InputError, ModelError, whole_number
 from bertqa.gpu import driver
 from bertqa.gpu.context import context_of
@@ -31,7 +31,9 @@ class Runner:
     included. Engines and plugin libraries are code: load them only from a source that you trust.
     """
 
-    def __init__(self, path_or_bytes: str | os.PathLike[str] | bytes, *, plugins: Plugins = (), device: int = 0) -> None:
+    def __init__(
+        self, path_or_bytes: str | os.PathLike[str] | bytes, *, plugins: Plugins = (), device: int = 0
+    ) -> None:
         plan, self._name = _read_plan(path_or_bytes)
         runtime.check_header(plan, self._name)
         runtime.logger()  # Imports TensorRT, whose libraries the plugins link against.
@@ -113,7 +115,7 @@ def _read_plan(engine: object) -> tuple[bytes, str]:
         except TypeError as error:
             raise InputError(f"Runner takes an engine's path or bytes, not {type(engine).__name__}.") from error
     try:
-        return Path(engine).expanduser().read_bytes(), os.fspath(engine)
+        return user_path(engine).read_bytes(), os.fspath(engine)
     except OSError as error:
         raise ModelError(f"Cannot read the engine {os.fspath(engine)}: {error.strerror}.") from error
 

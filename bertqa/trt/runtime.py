@@ -109,4 +109,4 @@ def load_error(name: str, log: str, gpu: Gpu) -> BertQAError:
 
 
 def _is_out_of_memory(log: str) -> bool:
-    return bool(re.search(r"out ?of ?memory|(?:could not|failed to|cannot) (?:be )?allocate|allocation failed", log, re.IGNORECASE))
+    return bool(re.search(r"out ?of ?memory|(not|failed to) (be )?allocate|allocation failed", log, re.IGNORECASE))

@@ -34,6 +34,8 @@ class Explorer(widgets.VBox):
         self._reader, self._pace = reader, reader and Pace(reader)
         self._source: Source = (lambda: doc) if doc is not None else partial(sample_document, "lighthouse")
         self._shelf: Shelf | None = None
+        self._source_warnings: list[str] = []
+        self._reads_all = False
         self._sources = SourcePicker(self._choose_source)
         self._view = view = View(self._sources)
         self._worker = Worker(view.show_error)
@@ -51,7 +53,7 @@ class Explorer(widgets.VBox):
         view.candidates.observe(self._choose_candidate, "value")
         view.earlier.observe(self._choose_earlier, "value")
         for control in (view.top_k, view.max_answer_length, view.allow_no_answer):
-            control.observe(lambda _: self._ask(), "value")
+            control.observe(lambda _: self._ask(self._reads_all), "value")
         self._ask()
 
     def close(self) -> None:
@@ -86,10 +88,11 @@ class Explorer(widgets.VBox):
         if self._pace and self._pace.keeps_up_with_typing:
             self._ask(typing=True)
         else:
+            self._reads_all = False
             self._reset("Press Enter to ask.")
 
     def _ask(self, read_all: bool = False, typing: bool = False) -> None:
-        view = self._view
+        view, self._reads_all = self._view, read_all
         self._reset("Reading\u2026" if self._reader else "Loading the model\u2026", busy=True)
         question = view.question.value
         if question.strip() and not typing:
@@ -109,19 +112,36 @@ class Explorer(widgets.VBox):
                 ticket.publish(partial(self._view.show_progress, done, total))
 
         with collecting_warnings() as warnings:
-            shelf = self._shelf or Library().open(self._source())
-            ticket.publish(partial(setattr, self, "_shelf", shelf))
+            shelf = self._shelf or self._open_source(ticket)
             reader = self._reader = self._reader or kept_reader({})
             pace = self._pace = self._pace or Pace(reader)
             if not question.strip():
-                ticket.publish(partial(self._view.show_message, "Type a question.", shelf.documents))
+                ticket.publish(
+                    partial(
+                        self._view.show_message, " ".join(["Type a question.", *self._source_warnings]), shelf.documents
+                    )
+                )
                 reader.prepare(shelf.documents)
                 return
             most = None if read_all else pace.windows
             result = reader.answer(shelf.documents, question, max_windows=most, progress=progress, **options)
         result.skipped = shelf.skipped
         pace.learn(result)
-        ticket.publish(partial(self._show, result, shelf, f"{reader.backend}, {reader.precision}", warnings))
+        ticket.publish(
+            partial(
+                self._show, result, shelf, f"{reader.backend}, {reader.precision}", self._source_warnings + warnings
+            )
+        )
+
+    def _open_source(self, ticket: Ticket) -> Shelf:
+        with collecting_warnings() as warnings:
+            shelf = Library().open(self._source())
+
+        def keep() -> None:
+            self._shelf, self._source_warnings = shelf, warnings
+
+        ticket.publish(keep)
+        return shelf
 
     def _show(self, result: Result, shelf: Shelf, backend: str, warnings: list[str]) -> None:
         if not result:

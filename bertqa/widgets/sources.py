@@ -40,13 +40,18 @@ class SourcePicker(widgets.VBox):
 
         self._choose = choose
         on_enter(self.path, lambda: choose(partial(_typed_path, self.path.value)))
-        self.paste.observe(lambda change: choose(partial(Document, change.new, source="pasted text")), "value")
+        self.paste.observe(self._pasted, "value")
         self.upload.observe(self._uploaded, "value")
         self.sample.observe(self._sampled, "value")
+
+    def _pasted(self, change: Any) -> None:
+        if change.new.strip():
+            self._choose(partial(Document, change.new, source="pasted text"))
 
     def _uploaded(self, change: Any) -> None:
         if change.new:
             self._choose(partial(_uploaded_document, change.new[-1]["name"], bytes(change.new[-1]["content"])))
+            self.upload.value = ()  # Or the same file again would be no change.
 
     def _sampled(self, change: Any) -> None:
         if change.new:

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 
 class Cancelled(Exception):
@@ -62,6 +64,5 @@ class Worker:
             except Cancelled:
                 continue
             except Exception as error:  # On this thread it would vanish.
-                with self._lock:
-                    if ticket is self._ticket:
-                        self._show_error(error)
+                with suppress(Cancelled):
+                    ticket.publish(partial(self._show_error, error))
