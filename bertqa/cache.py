@@ -22,7 +22,7 @@ def folder() -> Path:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a file called ~notes.txt)
+    return Path(os.path.expanduser(path))  # Path.expanduser raises on a file called ~notes.txt.
 
 
 def shipped(name: str) -> Path:

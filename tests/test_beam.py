@@ -65,7 +65,7 @@ class Bucket(LocalFileSystem):
         return "bucket"
 
     def _list(self, prefix):
-        for folder, _, names in os.walk(os.path.dirname(prefix.removeprefix("bucket://"))):  # noqa: PTH120
+        for folder, _, names in os.walk(os.path.dirname(prefix.removeprefix("bucket://"))):
             yield from (beam.io.filesystem.FileMetadata(f"bucket://{folder}/{name}", 1, 1) for name in names)
 
     def has_dirs(self):

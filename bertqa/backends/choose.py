@@ -57,7 +57,7 @@ def resolve_model(model: _Path | None) -> _Path:
 def open_model(request: Request) -> Opened:
     model = resolve_model(request.model)
     path = user_path(model)
-    if os.path.isfile(path) or (path.suffix.lower() in _ENGINE_SUFFIXES and not os.path.isdir(path)):  # noqa: PTH112, PTH113
+    if os.path.isfile(path) or (path.suffix.lower() in _ENGINE_SUFFIXES and not os.path.isdir(path)):
         return _open_engine(path, request)
     if request.vocab is not None or request.plugins:
         raise InputError(f"vocab and plugins are for an engine file, and {os.fspath(model)} is not one.")

@@ -46,7 +46,7 @@ def _read(files: list[str]) -> "Shelf":
     from bertqa.text.library import Library
 
     def document(name: str) -> Path | bertqa.Document:
-        if name != "-" and os.path.isdir(name):  # noqa: PTH112 (Path.is_dir can raise)
+        if name != "-" and os.path.isdir(name):  # Path.is_dir can raise.
             return Path(name)
         data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if name == "-" else read_bytes(Path(name), pipes=True)
         source = "standard input" if name == "-" else name

@@ -24,7 +24,7 @@ def read_bytes(path: Path, *, pipes: bool = False) -> bytes:
     with naming(str(path)):
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            os.listdir(path)  # noqa: PTH208 (for its error, which gives the better reason)
+            os.listdir(path)  # For its error, which gives the better reason.
             raise InputError("It is a folder, or a link to one.")
         if not stat.S_ISREG(status.st_mode) and not (pipes and stat.S_ISFIFO(status.st_mode)):
             raise InputError("It is not a regular file.")

@@ -6,6 +6,11 @@ from bertqa.render.markup import escape
 _REACH = 6000  # Characters on each side, so that a huge document costs the browser no more than a small one.
 # Runs when the highlight appears. scrollIntoView would move the notebook as well as the pane.
 _CENTRE = "this.offsetParent.scrollTop = this.offsetTop - 120"
+# JupyterLab takes Enter and the arrow keys, to move between cells, unless the focused control says not to.
+_KEEP_KEYS = (
+    "this.closest('.bertqa-explorer').querySelectorAll('select, button, [tabindex], [type=checkbox]')"
+    ".forEach(function (control) { control.dataset.lmSuppressShortcuts = true })"
+)
 
 STYLE = f"""<style>
 .bertqa-explorer {{ max-width: 1040px; padding: 10px 12px; border: {markup.RULE}; border-radius: 8px; }}
@@ -23,7 +28,7 @@ STYLE = f"""<style>
 .bertqa-page {{ height: 290px; padding: 0 14px; position: relative; overflow-y: auto;
   white-space: pre-wrap; border: {markup.RULE}; border-radius: 5px; }}
 .bertqa-page > div {{ padding: 10px 0; }}
-.bertqa-page mark {{ animation: bertqa-appear 0.25s; }}
+.bertqa-page, .bertqa-page mark {{ animation: bertqa-appear 0.25s; }}
 @keyframes bertqa-appear {{ from {{ background-color: transparent; }} }}
 </style>"""
 
@@ -34,7 +39,7 @@ def page_html(title: str, text: str, span: tuple[int, int] | None) -> str:
     mark = f'<mark style="{markup.HIGHLIGHT}" onanimationstart="{_CENTRE}">{found}</mark>' if span else ""
     return (
         f'{markup.note(title, f"{len(text):,} characters")}<div class="bertqa-page" tabindex="0" role="region" '
-        f'aria-label="Document"><div dir="auto">{before}{mark}{after}</div></div>'
+        f'aria-label="Document" onanimationstart="{_KEEP_KEYS}"><div dir="auto">{before}{mark}{after}</div></div>'
     )
 
 

@@ -64,7 +64,7 @@ class Library:
             self._characters = 0
 
     def _from_text(self, text: str) -> Document:
-        if len(text) <= _LONGEST_LIKELY_PATH and os.path.exists(text):  # noqa: PTH110 (Path.exists can raise)
+        if len(text) <= _LONGEST_LIKELY_PATH and os.path.exists(text):  # Path.exists can raise.
             warn(f"The document {text!r} is read as text, but it also names a file. To read that, pass Path({text!r}).")
         with self._lock:
             if known := self._recent.get(text):
@@ -80,7 +80,7 @@ class Library:
 
 
 def _open_path(path: Path, shelf: Shelf) -> None:
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+    if not os.path.isdir(path):  # Path.is_dir can raise.
         shelf.documents.append(_from_file(path))
         return
     had_documents, had_skipped = len(shelf.documents), len(shelf.skipped)
