@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from bertqa import cache
 from bertqa.arrays import Floats, Inputs
 from bertqa.backends.base import Limits, checked_lengths, not_finite
+from bertqa.backends.verify import verify
 from bertqa.errors import BackendError
 from bertqa.gpu.driver import Gpu
 from bertqa.gpu.encoder import Encoder
+from bertqa.gpu.kernels import kernels_for
 from bertqa.model.checkpoint import Checkpoint
 from bertqa.model.weights import Weights
 
@@ -30,6 +33,10 @@ class CudaBackend:
         self.encoder = Encoder(checkpoint.network, precision == "fp8", gpu, self.batch_tokens)
         try:  # A driver that is too old for the kernels shows only when one runs.
             self.infer(Inputs(*np.ones((3, 1, 1), np.int32)))
+            checked = cache.entry("checked", ".txt", kernels_for(gpu).path.name, gpu.name, checkpoint.identity)
+            if precision == "fp16" and not cache.is_intact(checked):
+                verify(self, checkpoint)
+                cache.remember(checked, b"The logits matched the CPU's.")
         except BaseException:
             self.close()
             raise

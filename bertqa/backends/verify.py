@@ -38,8 +38,8 @@ def verify(backend: Backend, checkpoint: Checkpoint, names: Mapping[str, str] | 
     error = np.linalg.norm(backend.infer(inputs)[inputs.input_mask > 0] - expected) / np.linalg.norm(expected)
     if not error < _TOLERANCE:
         raise BackendError(
-            f"The {backend.precision} engine's logits differ from the CPU's by {error:.1%}, so it was not kept. "
-            "Try precision='fp32', or another version of TensorRT."
+            f"The logits of {backend.name} in {backend.precision} differ from the CPU's by {error:.1%}, "
+            "so it is not used. Try precision='fp32', or another backend."
         )
 
 
