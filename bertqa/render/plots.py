@@ -48,10 +48,12 @@ def line_plot(series: Mapping[str, Points], x_label: str, y_label: str, *, logar
         legend.append(
             f'<span style="white-space:nowrap"><span style="color:{colour}">\u25cf</span> {escape(name)}</span>'
         )
+    # An untrusted notebook drops the SVG's tags but keeps its labels, which the zero font size then hides.
     return (
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{html.escape(f"{y_label} by {x_label}")}" '
+        f'<div style="font-size:0px"><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'aria-label="{html.escape(f"{y_label} by {x_label}")}" '
         f'style="width:100%;max-width:{_WIDTH}px" fill="currentColor" font-size="12" text-anchor="middle">'
-        f'{"".join(parts)}</svg><div style="font-size:0.92em">{" &nbsp; ".join(legend)}</div>'
+        f'{"".join(parts)}</svg></div><div style="font-size:0.92em">{" &nbsp; ".join(legend)}</div>'
     )
 
 
