@@ -1,6 +1,7 @@
 """Fits the default calibration on half of SQuAD 2.0 dev's articles, and judges it on the other half."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def main():
     start, fitted = Calibration(reader.model, _identity=reader._identity), reader._calibration
     if parsed.write:
         paragraphs, articles = observed(fitting=True)
-        fitted = fit(start, paragraphs + articles)
+        # A threshold fitted to SQuAD's misleading questions gains no F1 on other articles, and refuses more good ones.
+        fitted = replace(fit(start, paragraphs + articles), threshold=0.0)
         fitted.save(parsed.write)
     row(
         "work", "scores", "over", "count", "exact match", "calibration error", "% better Brier than a constant", "AUROC"
