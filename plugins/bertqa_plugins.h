@@ -66,6 +66,10 @@ int bertqa_cublas_product(const bertqa_product* product, int rank, void* workspa
 int bertqa_tiled_product(const bertqa_product* product, int tile_rows, int tile_outputs, int parts, int stages,
                          const void* next, int64_t next_bytes, void* stream);
 
+/* With our own kernel for many rows of FP8, on Hopper only. `tile_outputs`, 128 or 192, rows of the weight must fit in
+ * shared memory. */
+int bertqa_resident_product(const bertqa_product* product, int tile_outputs, void* stream);
+
 /* Start and end logits, FP32, each written at its token's padded place. With `clear`, the rest become zero. */
 int bertqa_logits(const void* x, const int32_t* packing, int capacity, int width, const void* weight,
                   const void* bias, float* out, int clear, void* stream);
@@ -86,7 +90,8 @@ typedef struct {
   float scale;
 } bertqa_tensor;
 
-/* How to run one of a layer's four products: cuBLASLt, unless tile_rows is set. */
+/* How to run one of a layer's four products: tiled if tile_rows is set, resident if only tile_outputs is, or else
+ * with cuBLASLt. */
 typedef struct {
   int rank, adds_skip, tile_rows, tile_outputs, parts, stages;
 } bertqa_method;

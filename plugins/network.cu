@@ -95,7 +95,8 @@ int Network::enqueue(Staging staging, float* logits, const bertqa_method* method
 }
 
 int Network::multiply(bertqa_product product, const bertqa_method& method, const Dense& next, cudaStream_t stream) const {
-  if (!method.tile_rows) return bertqa_cublas_product(&product, method.rank, workspace_, kWorkspaceBytes, stream);
+  if (!method.tile_outputs) return bertqa_cublas_product(&product, method.rank, workspace_, kWorkspaceBytes, stream);
+  if (!method.tile_rows) return bertqa_resident_product(&product, method.tile_outputs, stream);
   return bertqa_tiled_product(&product, method.tile_rows, method.tile_outputs, std::max(method.parts, 1), method.stages,
                               next.weight, next.bytes, stream);
 }

@@ -1,20 +1,14 @@
 // A product for few rows on Hopper. Such a product mostly waits for its weights, so this one fetches them while the
 // kernel before it is still running. Each block makes one tile: a warp copies, and one or two warpgroups multiply.
-#include <cuda.h>
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <iterator>
 
-#include "rows.cuh"
-#include "wgmma.cuh"
+#include "products.cuh"
 
 namespace bertqa {
 namespace {
 
-constexpr int kBlockBytes = 128;  // Of each row, in one stage of the pipeline.
 constexpr int kMostStages = 16;
-constexpr int kSharedBytes = 224 * 1024;
 
 struct Pipeline {
   int blocks, stages;
@@ -23,41 +17,11 @@ struct Pipeline {
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-struct Barrier {
-  uint32_t address;
-
-  __device__ void init(int arrivals) const {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
-  }
-  __device__ void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
-  __device__ void expect(int bytes) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
-  }
-  __device__ void wait(int parity) const {
-    asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }"
-                 ::"r"(address), "r"(parity) : "memory");
-  }
-};
-
-__device__ __forceinline__ void copy_tile(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-               ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row), "r"(done.address) : "memory");
-}
-
 __device__ __forceinline__ void prefetch_share(const uint8_t* data, int bytes) {
   int blocks = gridDim.x * gridDim.y * gridDim.z, block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
   constexpr int piece = 4096;
   for (int at = (block + threadIdx.x % 32 * blocks) * piece; at + piece <= bytes; at += 32 * blocks * piece)
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data + at), "r"(piece) : "memory");
-}
-
-template <int Activation>
-__device__ __forceinline__ float activate(float x) {
-  if constexpr (Activation == BERTQA_IDENTITY) return x;
-  if constexpr (Activation == BERTQA_RELU) return fmaxf(x, 0);
-  float curve = x * fmaf(x * x, 0.03567741f, 0.79788456f), half_x = 0.5f * x;
-  asm("tanh.approx.f32 %0, %0;" : "+f"(curve));
-  return fmaf(half_x, curve, half_x);
 }
 
 template <int Activation, bool Fp8, int Count>
@@ -186,19 +150,6 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
 #else
   __trap();
 #endif
-}
-
-int map_matrix(CUtensorMap* map, const void* data, int rows, int row_bytes, int tile_rows) {
-  // Looked up, not linked, so that the library loads on a machine without a driver.
-  static auto encode = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled"));
-  cuuint64_t sizes[] = {cuuint64_t(row_bytes), cuuint64_t(rows)}, stride = row_bytes;
-  cuuint32_t tile[] = {kBlockBytes, cuuint32_t(tile_rows)}, steps[] = {1, 1};
-  if (encode && encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, const_cast<void*>(data), sizes, &stride, tile, steps,
-                       CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS)
-    return BERTQA_OK;
-  return fail(BERTQA_UNSUPPORTED, "the driver cannot map a matrix of %d rows of %d bytes", rows, row_bytes);
 }
 
 struct Shape {

@@ -32,6 +32,8 @@ __device__ __forceinline__ void wait() {
 #define NAMES_32 NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define NAMES_48 NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
 #define NAMES_64 NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define NAMES_80 NAMES_64 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define NAMES_96 NAMES_80 ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
 
 // sums (64 x N) += a (64 x 32 bytes) * b (N x 32 bytes)^T, in FP16 or FP8.
 #define MULTIPLY(N, NAMES, A_AND_B, ...)                                                                         \
@@ -48,6 +50,7 @@ MULTIPLY(32, NAMES_16, "%16, %17", SUMS_16(0))
 MULTIPLY(64, NAMES_32, "%32, %33", SUMS_16(0), SUMS_16(16))
 MULTIPLY(96, NAMES_48, "%48, %49", SUMS_16(0), SUMS_16(16), SUMS_16(32))
 MULTIPLY(128, NAMES_64, "%64, %65", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48))
+MULTIPLY(192, NAMES_96, "%96, %97", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48), SUMS_16(64), SUMS_16(80))
 
 // The same for N = 64 with `a` in registers. Transposed, b is 16 rows of 64 values.
 template <int Transposed, int Accumulate>

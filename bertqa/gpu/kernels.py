@@ -54,6 +54,7 @@ SIGNATURES = {
     "bertqa_attention": "ppiiipip",
     "bertqa_cublas_product": "Piplp",
     "bertqa_tiled_product": "Piiiiplp",
+    "bertqa_resident_product": "Pip",
     "bertqa_logits": "ppiipppip",
     "bertqa_encoder_create": "ppip",
     "bertqa_encoder_destroy": "p",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _RANKS = 8
 _TILES = ((64, 32), (64, 64), (64, 96), (64, 128), (64, 192), (128, 64), (128, 96), (128, 128))
+_RESIDENT_WIDTHS = (128, 192)
 _MOST_TILED_ROWS = 1536
 _MOST_BLOCKS = 300
 _WORTHWHILE = 0.997  # A smaller gain is noise.
@@ -38,6 +39,7 @@ def fastest_methods(rows: int, hidden: int, intermediate: int, time: Callable[[l
     products = (3 * hidden, False), (hidden, True), (intermediate, False), (hidden, True)
     for slot, (outputs, feeds_norm) in enumerate(products):
         consider(slot, _cublas_methods(feeds_norm))
+        consider(slot, (Method(tile_outputs=width) for width in _RESIDENT_WIDTHS))
         consider(slot, _tiled_methods(rows, outputs, feeds_norm))
     # What is best for one product depends on how much shared memory its neighbours leave it.
     for slot, (outputs, feeds_norm) in enumerate(products):

@@ -133,6 +133,19 @@ def test_tiled_product_in_every_tile(kernels, device, kind, tile, rows, inputs, 
     assert error() < 1
 
 
+@pytest.mark.parametrize("width", [128, 192])
+@pytest.mark.parametrize(
+    ("rows", "outputs", "inputs", "activation"),
+    [(1, 384, 48, IDENTITY), (131, 384, 784, RELU), (1501, 3072, 768, GELU), (2900, 2304, 768, IDENTITY)],
+)
+def test_resident_product_streams_any_number_of_rows(kernels, device, width, rows, outputs, inputs, activation):
+    if kernels.gpu.capability != (9, 0):
+        pytest.skip("the resident product is for Hopper")
+    product, error = product_case(device, rows, outputs, inputs, FP8, activation)
+    kernels.call("resident_product", ctypes.byref(product), width, None)
+    assert error() < 1
+
+
 @pytest.mark.parametrize("width", [8, 264, 768])
 def test_logits_return_to_their_padded_places(kernels, device, width):
     inputs, packing, capacity = packed(kernels, device, [3, 512, 1])

@@ -1,0 +1,155 @@
+// An FP8 product for many rows on Hopper. With few inputs, a block's share of the weights fits in shared memory, so only
+// rows stream through. A warp copies them, and two warpgroups take turns: one multiplies while the other stores.
+#include <algorithm>
+
+#include "products.cuh"
+
+namespace bertqa {
+namespace {
+
+constexpr int kRows = 64, kStageBytes = kRows * kBlockBytes, kLeastStages = 4, kMostStages = 16;
+constexpr int kWarps = 8, kThreads = 32 * kWarps + 32;
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// wgmma gives a lane two columns in every eight. The weights are stored in an order that makes them `Run` outputs in a
+// row, which one 16-byte store writes.
+template <int Run>
+__device__ __forceinline__ int output_at(int column) {
+  return column / (4 * Run) * (4 * Run) + column % 8 / 2 * Run + column % (4 * Run) / 8 * 2 + column % 2;
+}
+
+template <int Width, int Run>
+__device__ __forceinline__ void fetch_weights(uint32_t to, const bertqa_product& p, int first_output, int blocks) {
+  int chunk = threadIdx.x % 8;
+  for (int column = threadIdx.x / 8; column < Width; column += kThreads / 8) {
+    const uint8_t* row = static_cast<const uint8_t*>(p.weight) + size_t(first_output + output_at<Run>(column)) * p.inputs;
+    for (int block = 0; block < blocks; ++block) {
+      int at = block * kBlockBytes + 16 * chunk;
+      uint32_t place = to + (block * Width + column) * kBlockBytes + 16 * (chunk ^ column % 8);
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                   ::"r"(place), "l"(row + min(at, p.inputs - 16)), "r"(at < p.inputs ? 16 : 0) : "memory");
+    }
+  }
+}
+
+template <int Activation, int Run, int Count>
+__device__ __forceinline__ void store(const float (&sums)[Count], const uint32_t (&biases)[Count / 4],
+                                      const bertqa_product& p, int first_row, int first_output) {
+  int lane = threadIdx.x % 32;
+#pragma unroll
+  for (int r = 0; r < 2; ++r) {
+    int row = first_row + lane / 4 + 8 * r;
+    uint4* out = static_cast<uint4*>(p.out) + (size_t(row) * p.outputs + first_output) / Run + lane % 4;
+#pragma unroll
+    for (int piece = 0; piece < Count / 2 / Run; ++piece) {
+      uint32_t words[4] = {};
+#pragma unroll
+      for (int pair = 0; pair < Run / 2; ++pair) {
+        int n = piece * Run / 2 + pair;
+        float2 bias = to_floats(biases[n]);
+        float low = activate<Activation>(fmaf(sums[4 * n + 2 * r], p.scale, bias.x));
+        float high = activate<Activation>(fmaf(sums[4 * n + 2 * r + 1], p.scale, bias.y));
+        if constexpr (Run == 8) words[pair] = to_halves(low, high);
+        else words[pair / 2] |= to_fp8s(low, high) << 16 * (pair % 2);
+      }
+      if (row < p.rows) out[4 * piece] = {words[0], words[1], words[2], words[3]};
+    }
+  }
+}
+#endif
+
+template <int Width, int Activation>
+__global__ void __launch_bounds__(kThreads, 1)
+    resident_product(const __grid_constant__ CUtensorMap x, bertqa_product p, int blocks, int stages) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  constexpr int kRun = Activation == BERTQA_IDENTITY ? 8 : 16;  // After an activation, the output is FP8 too.
+  extern __shared__ uint8_t shared[];
+  uint32_t weights = (shared_address(shared) + 1023) & ~1023u, ring = weights + blocks * Width * kBlockBytes;
+  auto filled = [&](int stage) { return Barrier{ring + stages * kStageBytes + 16 * stage}; };
+  auto emptied = [&](int stage) { return Barrier{filled(stage).address + 8}; };
+  int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
+  int first_output = blockIdx.x * Width, step = gridDim.y * kRows;
+
+  fetch_weights<Width, kRun>(weights, p, first_output, blocks);
+  if (threadIdx.x < stages) filled(threadIdx.x).init(1), emptied(threadIdx.x).init(4);
+  uint32_t biases[Width / 8];
+#pragma unroll
+  for (int n = 0; n < Width / 8; ++n)
+    biases[n] = p.bias ? static_cast<const uint32_t*>(p.bias)[(first_output + output_at<kRun>(8 * n + 2 * (lane % 4))) / 2] : 0;
+  asm volatile("fence.mbarrier_init.release.cluster; cp.async.wait_all; fence.proxy.async.shared::cta;" ::: "memory");
+  __syncthreads();
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+
+  int stage = 0, parity = 0;
+  auto advance = [&] {
+    if (++stage == stages) stage = 0, parity ^= 1;
+  };
+  if (warp == kWarps) {
+    for (int row = blockIdx.y * kRows; lane == 0 && row < p.rows; row += step)
+      for (int block = 0; block < blocks; ++block, advance()) {
+        emptied(stage).wait(parity ^ 1);  // Passes at once on the first lap.
+        filled(stage).expect(kStageBytes);
+        copy_tile(ring + stage * kStageBytes, x, block, row, filled(stage));
+      }
+    return;
+  }
+
+  int group = warp / 4;
+  for (int row = blockIdx.y * kRows, turn = 0; row < p.rows; row += step, ++turn) {
+    if (turn % 2 != group) {
+      for (int block = 0; block < blocks; ++block) advance();
+      continue;
+    }
+    float sums[Width / 2] = {};
+    wgmma::pin(sums);
+    // Waiting for the turn also keeps this group within one lap of the ring, which a parity needs.
+    if (turn) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
+    int before = 0;
+    for (int block = 0; block < blocks; ++block, before = stage, advance()) {
+      uint32_t a = ring + stage * kStageBytes, b = weights + block * Width * kBlockBytes;
+      filled(stage).wait(parity);
+      if (block == blocks - 1 && row + step < p.rows) asm volatile("bar.arrive %0, 256;" ::"r"(2 - group) : "memory");
+      wgmma::begin();
+#pragma unroll
+      for (int k = 0; k < kBlockBytes; k += 32) wgmma::multiply<true>(sums, wgmma::describe(a + k), wgmma::describe(b + k));
+      wgmma::commit();
+      wgmma::wait<1>();
+      if (block && lane == 0) emptied(before).arrive();
+    }
+    wgmma::wait<0>();
+    wgmma::pin(sums);
+    if (lane == 0) emptied(before).arrive();
+    store<Activation, kRun>(sums, biases, p, row + 16 * (warp % 4), first_output);
+  }
+#else
+  __trap();
+#endif
+}
+
+template <int Width>
+auto kernel_for(int activation) {
+  if (activation == BERTQA_GELU) return resident_product<Width, BERTQA_GELU>;
+  return activation == BERTQA_RELU ? resident_product<Width, BERTQA_RELU> : resident_product<Width, BERTQA_IDENTITY>;
+}
+
+}  // namespace
+}  // namespace bertqa
+
+int bertqa_resident_product(const bertqa_product* product, int tile_outputs, void* stream) {
+  using namespace bertqa;
+  const bertqa_product& p = *product;
+  if (device_attribute(cudaDevAttrComputeCapabilityMajor) != 9) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
+  int blocks = ceil_div(p.inputs, kBlockBytes), weight_bytes = blocks * tile_outputs * kBlockBytes;
+  int stages = std::min(kMostStages, (kSharedBytes - weight_bytes) / kStageBytes);
+  bool types_fit = p.in_type == BERTQA_FP8 && p.out_type == (p.activation ? BERTQA_FP8 : BERTQA_FP16) && !p.skip;
+  if ((tile_outputs != 128 && tile_outputs != 192) || p.outputs % tile_outputs || stages < kLeastStages || !types_fit)
+    return fail(BERTQA_UNSUPPORTED, "%d outputs of this product cannot stay in shared memory", tile_outputs);
+
+  CUtensorMap x;
+  BERTQA_TRY(map_matrix(&x, p.x, p.rows, p.inputs, kRows));
+  int across = p.outputs / tile_outputs;
+  int down = std::clamp(device_attribute(cudaDevAttrMultiProcessorCount) / across, 1, ceil_div(p.rows, kRows));
+  return launch(tile_outputs == 128 ? kernel_for<128>(p.activation) : kernel_for<192>(p.activation), dim3(across, down),
+                kThreads, weight_bytes + stages * (kStageBytes + 16) + 1024, stream, x, p, blocks, stages);
+}
