@@ -4,7 +4,6 @@ import functools
 import pickle
 import re
 import warnings
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -91,18 +90,6 @@ def test_vocab_json_with_merges_tokenizes_as_tokenizer_json_does():
     ours, theirs = (tokenizer_of(f"deepset/{name}-squad2") for name in ("roberta-base", "tinyroberta"))
     assert (ours.opening, ours.separator, ours.closing, ours.pad_id) == ([0], [2, 2], [2], 1)
     np.testing.assert_array_equal(ours.documents([text])[0].ids, theirs.documents([text])[0].ids)
-
-
-@pytest.mark.parametrize("name", KINDS)
-@given(texts=st.lists(TEXTS, min_size=2, max_size=5))
-def test_a_paragraph_spread_over_cores_has_the_tokens_that_it_has_among_others(name, texts):
-    text, tokenizer = " it's one, two ".join(texts), tokenizer_of(name)
-    with mock.patch.multiple(pieces, _WORKERS=1000, _SHORTEST_PIECE=1):
-        assert len(pieces.spread(text)) > 2
-        (alone,) = tokenizer.documents([text])
-    _, whole, _ = tokenizer.documents([texts[0], text, texts[1]])
-    for part in ("ids", "starts", "ends", "edges"):
-        np.testing.assert_array_equal(getattr(alone, part), getattr(whole, part))
 
 
 @pytest.mark.parametrize("name", KINDS)

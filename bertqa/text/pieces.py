@@ -1,14 +1,11 @@
-"""Cuts a text where the cut cannot change its tokens, so that the pieces can be tokenized in parallel."""
+"""Cuts a long text where the cut cannot change its tokens, so that the pieces can be tokenized in parallel."""
 
-import os
 import re
 from itertools import pairwise
 
 import tokenizers
 
 PIECE_CHARACTERS = 8192
-_SHORTEST_PIECE = 128
-_WORKERS = min(os.cpu_count() or 1, 8)
 _NEIGHBOURHOOD = 128
 _TRIES = 4
 _LONE_SPACE = re.compile(r"(?<=[!-~\w]) (?=\w)")
@@ -30,14 +27,6 @@ def cut(tokenizer: tokenizers.Tokenizer, text: str) -> list[tuple[int, int]]:
         else:
             cuts.append(found)
             reach = PIECE_CHARACTERS
-    return list(pairwise([*cuts, len(text)]))
-
-
-def spread(text: str) -> list[tuple[int, int]]:
-    """Pieces of a short text that has the cores to itself. Tokenizing a paragraph takes longer than a GPU reads it."""
-    cuts, size = [0], max(_SHORTEST_PIECE, len(text) // _WORKERS)
-    while _WORKERS > 2 and (space := _LONE_SPACE.search(text, cuts[-1] + size, len(text) - size // 2)):
-        cuts.append(space.start())
     return list(pairwise([*cuts, len(text)]))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain, islice, pairwise
+from itertools import chain, islice
 
 import numpy as np
 import tokenizers
@@ -100,34 +100,20 @@ class Tokenizer:
 
     def documents(self, texts: Sequence[str]) -> list[Tokens]:
         cleaned = [_encodable(text) for text in texts]
-        if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:
-            ids, offsets, _ = self._encode([(cleaned[0][a:b], a) for a, b in pieces.spread(cleaned[0])])
-            return [self._tokens(texts[0], ids, offsets)]
         cuts = [pieces.cut(self._inner, text) for text in cleaned]
-        encoded = self._each((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
-        return [
-            self._tokens(text, *map(np.concatenate, zip(*islice(encoded, len(spans)), strict=True)))
-            for text, spans in zip(texts, cuts, strict=True)
-        ]
+        encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
+        return [self._join(text, list(islice(encoded, len(spans)))) for text, spans in zip(texts, cuts, strict=True)]
 
-    def _each(self, parts: Iterator[tuple[str, int]]) -> Iterator[tuple[Ints, Ints]]:
+    def _encode(self, parts: Iterator[tuple[str, int]]) -> Iterator[tuple[Ints, Ints]]:
         while group := list(islice(parts, _PIECES_AT_ONCE)):
-            ids, offsets, counts = self._encode(group)
-            yield from ((ids[a:b], offsets[a:b]) for a, b in pairwise(accumulate(counts, initial=0)))
+            texts = [text for text, _ in group]
+            encodings = [self._inner.encode(texts[0])] if len(texts) == 1 else self._inner.encode_batch(texts)
+            for encoding, (_, start) in zip(encodings, group, strict=True):
+                offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int32, 2 * len(encoding))
+                yield np.array(encoding.ids, np.int32), (offsets + start if start else offsets).reshape(-1, 2)
 
-    def _encode(self, parts: list[tuple[str, int]]) -> tuple[Ints, Ints, list[int]]:
-        """Of pieces, each with its first character: all ids, all offsets, and how many each piece has."""
-        texts, starts = zip(*parts, strict=True)
-        encodings = [self._inner.encode(texts[0])] if len(texts) == 1 else self._inner.encode_batch(texts)
-        counts = [len(each) for each in encodings]
-        ids = np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int32, sum(counts))
-        pairs = chain.from_iterable(each.offsets for each in encodings)
-        offsets = np.fromiter(chain.from_iterable(pairs), np.int32, 2 * len(ids)).reshape(-1, 2)
-        if any(starts):
-            offsets += np.array(starts, np.int32).repeat(counts)[:, None]
-        return ids, offsets, counts
-
-    def _tokens(self, text: str, ids: Ints, offsets: Ints) -> Tokens:
+    def _join(self, text: str, parts: list[tuple[Ints, Ints]]) -> Tokens:
+        ids, offsets = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         if self._spelled:
             ids[np.isin(ids, self._spelled)] = self._unknown_id
         return Tokens(ids, *word_edges(text, offsets), self._terms)
