@@ -71,16 +71,20 @@ def main():
     pairs = [(example.context, example.question) for example in examples]
     unseen = list(dict(pairs).items())
     reader = bertqa.Reader(parsed.model, backend="cuda")
-    eager, forget = Eager(reader.model), reader._library.clear  # So that no remembered tokens answer for us.
+    eager = Eager(reader.model)
+
+    def forget():
+        """So that no remembered text or word answers for us."""
+        reader._library.clear()
+        reader._tokenizer._byte_level.forget()
 
     def median_of(call, runs=3):
         return float(np.median([forget() or milliseconds_each([call])[0] for _ in range(runs + 1)][1:]))
 
     print(torch.cuda.get_device_name(), reader)
     row("work", "bertqa", "transformers")
-    for text, question in unseen[:300]:  # Other texts of the same lengths, so that every bucket has its graph.
-        for width in (1, 3):
-            reader.answer(f"So. {text}" * width, question)
+    for words in range(20, 1100, 32):  # So that every bucket has its graph.
+        reader.answer("So " * words, "Who?")
     forget()
     ours = milliseconds_each(partial(reader.answer, *pair) for pair in unseen)
     theirs = milliseconds_each(partial(eager.answer_many, [pair]) for pair in unseen[:200])[20:]

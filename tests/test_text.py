@@ -92,6 +92,32 @@ def test_vocab_json_with_merges_tokenizes_as_tokenizer_json_does():
     np.testing.assert_array_equal(ours.documents([text])[0].ids, theirs.documents([text])[0].ids)
 
 
+def assert_alone_as_among_others(name, text):
+    tokenizer = tokenizer_of(name)
+    (alone,), (among, _) = tokenizer.documents([text]), tokenizer.documents([text, "other"])
+    for part in ("ids", "starts", "ends", "edges"):
+        np.testing.assert_array_equal(getattr(alone, part), getattr(among, part))
+    assert tokenizer.questions([text])[0] == tokenizer.questions([text, "other"])[0]
+
+
+@pytest.mark.parametrize("name", KINDS)
+@given(texts=st.lists(TEXTS | st.text("'stmdrevlS 1.\t\x1c\x85\u00b2", max_size=12) | st.just("x" * 150), max_size=5))
+def test_a_text_alone_has_the_tokens_that_it_has_among_others(name, texts):
+    assert_alone_as_among_others(name, "".join(texts))
+
+
+@pytest.mark.hub
+def test_the_quick_way_for_byte_level_tokens_splits_every_kind_of_character_as_tokenizers_does():
+    name, codes = (
+        "deepset/tinyroberta-squad2",
+        [*range(0x3100), *range(0x3100, 0xD800, 61), *range(0xE000, 0x21000, 61)],
+    )
+    for at in range(0, len(codes), 400):
+        text = "".join("a{0}1{0}!{0}  {0}'s ".format(chr(code)) for code in codes[at : at + 400])
+        assert tokenizer_of(name)._byte_level.encode(text)
+        assert_alone_as_among_others(name, text)
+
+
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize("shape", ["prose", "no spaces", "lines", "chinese", "one word", "blanks", "mixed"])
 def test_pieces_give_the_tokens_of_the_whole(name, shape):

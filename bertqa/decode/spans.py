@@ -32,24 +32,22 @@ class Reading(NamedTuple):
 def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int) -> list[Reading | None]:
     """None for a window that holds no whole word."""
     count, width = len(windows), max(window.size for window in windows)
-    scores = np.full((count, 2, width), BLOCKED, np.float32)
+    longest = min(max_answer_length, width)
+    scores = np.empty((count, 2, width + longest - 1), np.float32)
+    scores.fill(BLOCKED)
     by_side = logits.transpose(0, 2, 1)
     for row, (lead, tokens, _, first, size, _, _) in enumerate(windows):
         text = by_side[row, :, len(lead) : len(lead) + size]
         np.copyto(scores[row, :, :size], text, where=tokens.edges[:, first : first + size])
-    starts, ends = scores[:, 0], scores[:, 1]
 
-    reach = _running_max(ends, max_answer_length)
-    rows, openings = np.arange(count), (starts + reach).argmax(axis=1)
-    closings = ((ends == reach[rows, openings, None]) & (np.arange(width) >= openings[:, None])).argmax(axis=1)
-    peaks = scores.max(axis=2, keepdims=True)
-    normalizers = (np.log(np.exp(scores - peaks).sum(axis=2)) + peaks[:, :, 0]).tolist()
+    openings = (scores[:, 0, :width] + _running_max(scores[:, 1], longest)).argmax(axis=1)
+    peaks = np.maximum.reduce(scores, axis=2, keepdims=True)
+    normalizers = (np.log(np.add.reduce(np.exp(scores - peaks), axis=2)) + peaks[:, :, 0]).tolist()
 
     readings: list[Reading | None] = []
-    columns = zip(
-        windows, scores, openings.tolist(), closings.tolist(), logits[:, 0].tolist(), normalizers, strict=True
-    )
-    for window, own, opening, closing, nulls, normalizer in columns:
+    columns = zip(windows, scores, openings.tolist(), logits[:, 0].tolist(), normalizers, strict=True)
+    for window, own, opening, nulls, normalizer in columns:
+        closing = opening + int(own[1, opening : opening + longest].argmax())
         value, null = own.item(0, opening) + own.item(1, closing), sum(nulls)
         if value < BLOCKED / 2:
             readings.append(None)
@@ -62,10 +60,10 @@ def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int
 
 
 def _running_max(values: Floats, length: int) -> Floats:
-    """`result[:, i] = values[:, i : i + length].max(axis=1)`, by doubling."""
-    result, covered = values.copy(), 1
-    while covered < min(length, values.shape[1]):
+    """`result[:, i] = values[:, i : i + length].max(axis=1)` wherever that many are left, by doubling."""
+    covered = 1
+    while covered < length:
         step = min(covered, length - covered)
-        result[:, :-step] = np.maximum(result[:, :-step], result[:, step:])
+        values = np.maximum(values[:, :-step], values[:, step:])
         covered += step
-    return result
+    return values

@@ -12,6 +12,7 @@ import tokenizers
 from bertqa.arrays import Array, Ints
 from bertqa.errors import ModelError, first_line
 from bertqa.text import pieces
+from bertqa.text.byte_level import ByteLevel
 from bertqa.text.words import word_edges
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -89,17 +90,25 @@ class Tokenizer:
         # A SentencePiece vocabulary holds "</s>" as an ordinary piece too, so text could still spell it.
         special = {*self.opening, *self.separator, *self.closing, self.pad_id}
         self._spelled = [i for i in special if i in inner.encode(inner.id_to_token(i) or "").ids]
+        self._byte_level = ByteLevel(inner) if ByteLevel.suits(inner) else None
         self._unknown_id: int = inner.token_to_id("<unk>") or inner.token_to_id("[UNK]") or 0
 
     def questions(self, texts: Sequence[str]) -> list[list[int]]:
         cleaned = [_encodable(text.strip()) for text in texts]
-        encodings = [self._inner.encode(cleaned[0])] if len(texts) == 1 else self._inner.encode_batch_fast(cleaned)
+        if len(texts) > 1:
+            encoded = [each.ids for each in self._inner.encode_batch_fast(cleaned)]
+        else:
+            encoded = [
+                (self._byte_level and self._byte_level.ids(each)) or self._inner.encode(each).ids for each in cleaned
+            ]
         if self._spelled:
-            return [[self._unknown_id if i in self._spelled else i for i in each.ids] for each in encodings]
-        return [each.ids for each in encodings]
+            return [[self._unknown_id if i in self._spelled else i for i in ids] for ids in encoded]
+        return encoded
 
     def documents(self, texts: Sequence[str]) -> list[Tokens]:
         cleaned = [_encodable(text) for text in texts]
+        if len(texts) == 1 and self._byte_level and (alone := self._byte_level.encode(cleaned[0])):
+            return [self._join(texts[0], [alone])]
         cuts = [pieces.cut(self._inner, text) for text in cleaned]
         encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
         return [self._join(text, list(islice(encoded, len(spans)))) for text, spans in zip(texts, cuts, strict=True)]

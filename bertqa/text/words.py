@@ -86,8 +86,9 @@ def word_edges(text: str, offsets: Ints) -> tuple[Ints, Ints, Array]:
             ends[short] += 1
 
     edges = np.empty((2, len(starts)), np.bool_)
-    edges[0] = _OPENS[before[starts], at[starts]]
-    edges[1] = _CLOSES[before[ends], at[ends]] & (starts < ends)
+    pairs = before[:-1] * _UNSEEN + at  # Places in the flattened tables.
+    edges[0] = _OPENS.take(pairs.take(starts))
+    edges[1] = _CLOSES.take(pairs.take(ends)) & (starts < ends)
     apart = ends[:-1] <= starts[1:]  # Byte-level tokens can share one character.
     edges[0, 1:] &= apart
     edges[1, :-1] &= apart
