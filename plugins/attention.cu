@@ -1,16 +1,14 @@
 // Flash attention: each warp keeps 16 queries in registers, and keys and values stream past in blocks of 64.
 #include <algorithm>
 
-#include "packing.cuh"
-#include "rows.cuh"
-#include "wgmma.cuh"
+#include "attention.cuh"
 
 namespace bertqa {
 namespace {
 
 constexpr int kKeys = 64, kStages = 3;
 
-// A matrix in shared memory whose rows are one head wide, swizzled against bank conflicts as wgmma expects.
+// A matrix in shared memory whose rows are one head wide, swizzled against bank conflicts.
 template <int Head>
 struct SharedRows {
   static constexpr int kChunks = Head / 8, kRowBytes = 2 * Head;
@@ -49,136 +47,42 @@ __device__ __forceinline__ void mma(float* sums, const uint32_t (&a)[4], uint32_
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-__device__ __forceinline__ float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-// Either instruction leaves a lane's sum i at row lane / 4 + 8 * (i / 2 % 2), column 8 * (i / 4) + 2 * (lane % 4) + i % 2.
 template <int Head>
 __device__ __forceinline__ void score(float (&scores)[32], const uint32_t (&queries)[Head / 16][4], SharedRows<Head> keys) {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  if constexpr (Head == 64) {
-    wgmma::begin();
-    wgmma::multiply<0, 0>(scores, queries[0], wgmma::describe(keys.base));
+  int lane = threadIdx.x % 32;
 #pragma unroll
-    for (int k = 1; k < 4; ++k) wgmma::multiply<0, 1>(scores, queries[k], wgmma::describe(keys.base + 32 * k));
-    wgmma::commit();
-    wgmma::wait<0>();
-    wgmma::pin(scores);
-  } else
-#endif
-  {
-    int lane = threadIdx.x % 32;
+  for (int n = 0; n < 8; ++n) {
+    scores[4 * n] = scores[4 * n + 1] = scores[4 * n + 2] = scores[4 * n + 3] = 0;
 #pragma unroll
-    for (int n = 0; n < 8; ++n) {
-      scores[4 * n] = scores[4 * n + 1] = scores[4 * n + 2] = scores[4 * n + 3] = 0;
-#pragma unroll
-      for (int k = 0; k < Head / 16; k += 2) {
-        uint32_t b[4];
-        load_fragments<false>(b, keys.at(8 * n + lane % 8, 2 * k + lane / 8));
-        mma(scores + 4 * n, queries[k], b[0], b[1]);
-        mma(scores + 4 * n, queries[k + 1], b[2], b[3]);
-      }
+    for (int k = 0; k < Head / 16; k += 2) {
+      uint32_t b[4];
+      load_fragments<false>(b, keys.at(8 * n + lane % 8, 2 * k + lane / 8));
+      mma(scores + 4 * n, queries[k], b[0], b[1]);
+      mma(scores + 4 * n, queries[k + 1], b[2], b[3]);
     }
   }
 }
 
 template <int Head>
 __device__ __forceinline__ void mix(float (&sums)[Head / 2], const uint32_t (&weights)[4][4], SharedRows<Head> values) {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  if constexpr (Head == 64) {
-    wgmma::pin(sums);
-    wgmma::begin();
+  int lane = threadIdx.x % 32;
 #pragma unroll
-    for (int k = 0; k < 4; ++k) wgmma::multiply<1, 1>(sums, weights[k], wgmma::describe(values.base + 2048 * k));
-    wgmma::commit();
-    wgmma::wait<0>();
-    wgmma::pin(sums);
-  } else
-#endif
-  {
-    int lane = threadIdx.x % 32;
+  for (int k = 0; k < 4; ++k)
 #pragma unroll
-    for (int k = 0; k < 4; ++k)
-#pragma unroll
-      for (int n = 0; n < Head / 8; n += 2) {
-        uint32_t b[4];
-        load_fragments<true>(b, values.at(16 * k + lane % 16, n + lane / 16));
-        mma(sums + 4 * n, weights[k], b[0], b[1]);
-        mma(sums + 4 * n + 4, weights[k], b[2], b[3]);
-      }
-  }
+    for (int n = 0; n < Head / 8; n += 2) {
+      uint32_t b[4];
+      load_fragments<true>(b, values.at(16 * k + lane % 16, n + lane / 16));
+      mma(sums + 4 * n, weights[k], b[0], b[1]);
+      mma(sums + 4 * n + 4, weights[k], b[2], b[3]);
+    }
 }
 
-// The softmax so far of a lane's two rows, and the values that it has weighted.
-template <int Head>
-struct Softmax {
-  static constexpr float kScale = 1.44269504f * (Head == 64 ? 0.125f : 0.17677670f);  // log2(e) / sqrt(Head)
-  float sums[Head / 2] = {}, peaks[2] = {-INFINITY, -INFINITY}, totals[2] = {};
-
-  __device__ __forceinline__ void absorb(float (&scores)[32], int keys_left, SharedRows<Head> values) {
-    if (keys_left < kKeys) {
-#pragma unroll
-      for (int i = 0; i < 32; ++i)
-        if (8 * (i / 4) + 2 * int(threadIdx.x % 4) + i % 2 >= keys_left) scores[i] = -INFINITY;
-    }
-    uint32_t weights[4][4];
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      float peak = peaks[r];
-#pragma unroll
-      for (int n = 0; n < 8; ++n) peak = fmaxf(peak, fmaxf(scores[4 * n + 2 * r], scores[4 * n + 2 * r + 1]));
-      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 1));
-      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 2));
-      float fade = fast_exp2((peaks[r] - peak) * kScale), offset = -peak * kScale;
-      peaks[r] = peak;
-      totals[r] *= fade;
-#pragma unroll
-      for (int n = 0; n < Head / 8; ++n) sums[4 * n + 2 * r] *= fade, sums[4 * n + 2 * r + 1] *= fade;
-#pragma unroll
-      for (int n = 0; n < 8; ++n) {
-        float low = fast_exp2(fmaf(scores[4 * n + 2 * r], kScale, offset));
-        float high = fast_exp2(fmaf(scores[4 * n + 2 * r + 1], kScale, offset));
-        totals[r] += low + high;
-        weights[n / 2][2 * (n % 2) + r] = to_halves(low, high);
-      }
-    }
-    mix<Head>(sums, weights, values);
-  }
-
-  // Through shared memory, which turns the fragments into whole 16-byte pieces of rows.
-  __device__ __forceinline__ void store(SharedRows<Head> scratch, void* out, bool fp8, size_t first, int stride, int rows) {
-    int lane = threadIdx.x % 32;
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      float total = totals[r] + __shfl_xor_sync(~0u, totals[r], 1);
-      float scale = __frcp_rn(total + __shfl_xor_sync(~0u, total, 2));
-#pragma unroll
-      for (int n = 0; n < Head / 8; ++n)
-        asm volatile("st.shared.b32 [%0], %1;" ::"r"(scratch.at(lane / 4 + 8 * r, n) + 4 * (lane % 4)),
-                     "r"(to_halves(sums[4 * n + 2 * r] * scale, sums[4 * n + 2 * r + 1] * scale)) : "memory");
-    }
-    __syncwarp();
-#pragma unroll
-    for (int step = 0; step < Head / 16; ++step) {
-      int row = (32 * step + lane) / (Head / 8), chunk = lane % (Head / 8);
-      uint4 piece;
-      asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(piece.x), "=r"(piece.y), "=r"(piece.z), "=r"(piece.w) : "r"(scratch.at(row, chunk)) : "memory");
-      size_t at = (first + row * stride) / 8 + chunk;
-      if (row < rows && fp8) static_cast<uint2*>(out)[at] = to_fp8s(piece);
-      if (row < rows && !fp8) static_cast<uint4*>(out)[at] = piece;
-    }
-  }
-};
-
 template <int Head, int Queries>
-__global__ void __launch_bounds__(2 * Queries, Queries == 64 ? 3 : 2)
+__global__ void __launch_bounds__(2 * Queries, Queries == 64 ? 3 : 1)
     attention(const half* qkv, Packing packing, int heads, void* out, bool fp8) {
-  constexpr int kBlockBytes = kKeys * 2 * Head, kThreads = 2 * Queries;
-  extern __shared__ uint8_t shared[];
-  uint32_t base = (shared_address(shared) + 1023) & ~1023u;
+  constexpr int kBlockBytes = kKeys * 2 * Head, kFetchers = 128;
+  extern __shared__ __align__(16) uint8_t shared[];
+  uint32_t base = shared_address(shared);
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32, hidden = heads * Head, stride = 3 * hidden;
   SharedRows<Head> own{base + 2 * kStages * kBlockBytes + warp * 16 * 2 * Head};
   auto keys = [&](int stage) { return SharedRows<Head>{base + 2 * stage * kBlockBytes}; };
@@ -192,11 +96,11 @@ __global__ void __launch_bounds__(2 * Queries, Queries == 64 ? 3 : 2)
   while (item < items) {
     int head = item % heads, length = tile.length, first_query = tile.first_query + 16 * warp;
     const half* sequence = qkv + size_t(tile.first_token) * stride + head * Head;
-    bool busy = tile.first_query + 64 * (warp / 4) < length;  // Four warps act as one in wgmma.
+    bool busy = first_query < length;
     auto fetch = [&](int first, int stage) {
-      if (first < length) {
-        keys(stage).template fetch<kKeys, kThreads>(sequence + hidden, stride, first, length, threadIdx.x);
-        values(stage).template fetch<kKeys, kThreads>(sequence + 2 * hidden, stride, first, length, threadIdx.x);
+      if (first < length && threadIdx.x < kFetchers) {
+        keys(stage).template fetch<kKeys, kFetchers>(sequence + hidden, stride, first, length, threadIdx.x);
+        values(stage).template fetch<kKeys, kFetchers>(sequence + 2 * hidden, stride, first, length, threadIdx.x);
       }
       asm volatile("cp.async.commit_group;" ::: "memory");
     };
@@ -205,12 +109,9 @@ __global__ void __launch_bounds__(2 * Queries, Queries == 64 ? 3 : 2)
     fetch(kKeys, 1);
 
     uint32_t queries[Head / 16][4];
-    Softmax<Head> softmax;
+    Softmax<Head, kKeys> softmax;
     for (int first = 0, stage = 0; first < length; first += kKeys, stage = (stage + 1) % kStages) {
       asm volatile("cp.async.wait_group 1;" ::: "memory");
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-      asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
       __syncthreads();
       fetch(first + 2 * kKeys, (stage + 2) % kStages);
       if (!busy) continue;
@@ -218,11 +119,14 @@ __global__ void __launch_bounds__(2 * Queries, Queries == 64 ? 3 : 2)
       for (int k = 0; k < Head / 16; ++k) load_fragments<false>(queries[k], own.at(lane % 16, 2 * k + lane / 16));
       float scores[32];
       score<Head>(scores, queries, keys(stage));
-      softmax.absorb(scores, length - first, values(stage));
+      if (length - first < kKeys) softmax.keep(scores, 0, length - first);
+      softmax.exponentiate(scores);
+      uint32_t weights[kKeys / 16][4];
+      softmax.prepare(scores, weights);
+      mix<Head>(softmax.sums, weights, values(stage));
     }
-    __syncwarp();
     size_t first_value = size_t(tile.first_token + first_query) * hidden + head * Head;
-    if (busy) softmax.store(own, out, fp8, first_value, hidden, length - first_query);
+    if (busy) softmax.store(out, fp8, first_value, hidden, length - first_query);
 
     item += gridDim.x;
     if (item < items) {
@@ -235,8 +139,8 @@ __global__ void __launch_bounds__(2 * Queries, Queries == 64 ? 3 : 2)
 template <int Head, int Queries>
 int launch_attention(const void* qkv, Packing packing, int heads, void* out, int out_type, void* stream) {
   // The grid is fixed when a graph is recorded. It allows for ragged rows, and blocks loop if there are more still.
-  int tiles = Queries == 64 ? std::max(8, packing.capacity / 48) : packing.capacity / 88;
-  int shared_bytes = (2 * kStages * kKeys + Queries) * 2 * Head + 1024;
+  int tiles = Queries == 64 ? std::max(8, packing.capacity / 48) : packing.capacity / 120;
+  int shared_bytes = (2 * kStages * kKeys + Queries) * 2 * Head;
   return launch(attention<Head, Queries>, tiles * heads, 2 * Queries, shared_bytes, stream, qkv, packing, heads, out,
                 out_type == BERTQA_FP8);
 }
@@ -249,8 +153,9 @@ int bertqa_attention(const void* qkv, const int32_t* packed, int capacity, int h
   using namespace bertqa;
   if (head_size != 32 && head_size != 64) return fail(BERTQA_UNSUPPORTED, "head size %d is not 32 or 64", head_size);
   Packing packing(packed, capacity);
+  if (head_size == 64 && is_hopper()) return hopper_attention(qkv, packing, heads, out, out_type, stream);
   bool small = packing.tile_queries() == 64;
-  auto launcher = head_size == 32 ? (small ? launch_attention<32, 64> : launch_attention<32, 128>)
-                                  : (small ? launch_attention<64, 64> : launch_attention<64, 128>);
+  auto launcher = head_size == 32 ? (small ? launch_attention<32, 64> : launch_attention<32, 192>)
+                                  : (small ? launch_attention<64, 64> : launch_attention<64, 192>);
   return launcher(qkv, packing, heads, out, out_type, stream);
 }

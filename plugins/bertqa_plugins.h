@@ -70,6 +70,9 @@ int bertqa_tiled_product(const bertqa_product* product, int tile_rows, int tile_
  * shared memory. */
 int bertqa_resident_product(const bertqa_product* product, int tile_outputs, void* stream);
 
+/* With our own kernel for many rows of FP16, on Hopper only. `outputs` must be a multiple of 192. */
+int bertqa_paired_product(const bertqa_product* product, void* stream);
+
 /* Start and end logits, FP32, each written at its token's padded place. With `clear`, the rest become zero. */
 int bertqa_logits(const void* x, const int32_t* packing, int capacity, int width, const void* weight,
                   const void* bias, float* out, int clear, void* stream);
@@ -90,10 +93,10 @@ typedef struct {
   float scale;
 } bertqa_tensor;
 
-/* How to run one of a layer's four products: tiled if tile_rows is set, resident if only tile_outputs is, or else
- * with cuBLASLt. */
+/* How to run one of a layer's four products: with which launcher, and with which of its arguments. */
+enum { BERTQA_CUBLAS, BERTQA_TILED, BERTQA_RESIDENT, BERTQA_PAIRED };
 typedef struct {
-  int rank, adds_skip, tile_rows, tile_outputs, parts, stages;
+  int launcher, rank, adds_skip, tile_rows, tile_outputs, parts, stages;
 } bertqa_method;
 
 /* `tensors` are words, positions and segments, then pairs of weight and bias or of gain and shift: the embedding

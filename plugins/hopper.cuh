@@ -1,4 +1,4 @@
-// What our own products for Hopper share: copies by the tensor memory accelerator, their barriers, and activations.
+// What Hopper's kernels share: copies by the tensor memory accelerator, their barriers, and activations.
 #pragma once
 
 #include <cuda.h>
@@ -41,6 +41,30 @@ struct Barrier {
                  ::"r"(address), "r"(parity) : "memory");
   }
 };
+
+// A place in a circle of stages, each with a barrier for being filled and one for being emptied.
+struct Ring {
+  uint32_t barriers;
+  int stages, stage = 0, parity = 0;
+
+  // One thread for each stage calls this.
+  __device__ void init(int which, int readers) const {
+    Barrier{barriers + 16 * which}.init(1), Barrier{barriers + 16 * which + 8}.init(readers);
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+  __device__ Barrier filled() const { return {barriers + 16 * stage}; }
+  __device__ Barrier emptied() const { return {barriers + 16 * stage + 8}; }
+  __device__ void await_data() const { filled().wait(parity); }
+  // Waits until the stage is free, which on the first lap it is at once.
+  __device__ void claim(int bytes) const { emptied().wait(parity ^ 1), filled().expect(bytes); }
+  __device__ void advance() {
+    if (++stage == stages) stage = 0, parity ^= 1;
+  }
+};
+
+// Two warpgroups take turns at the tensor cores. That also keeps each within one lap of the ring, as a parity needs.
+__device__ __forceinline__ void await_turn(int group) { asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory"); }
+__device__ __forceinline__ void pass_turn(int group) { asm volatile("bar.arrive %0, 256;" ::"r"(2 - group) : "memory"); }
 
 __device__ __forceinline__ void copy_tile(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done) {
   asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"

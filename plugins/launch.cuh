@@ -10,6 +10,7 @@ namespace bertqa {
 int fail(int status, const char* format, ...);
 int check(cudaError_t error);
 int device_attribute(cudaDeviceAttr attribute);
+inline bool is_hopper() { return device_attribute(cudaDevAttrComputeCapabilityMajor) == 9; }
 
 // Set only while the encoder records its graph. There each kernel is known to follow one of ours or of cuBLASLt's,
 // and so may read weights and the packing before it waits.

@@ -95,10 +95,17 @@ int Network::enqueue(Staging staging, float* logits, const bertqa_method* method
 }
 
 int Network::multiply(bertqa_product product, const bertqa_method& method, const Dense& next, cudaStream_t stream) const {
-  if (!method.tile_outputs) return bertqa_cublas_product(&product, method.rank, workspace_, kWorkspaceBytes, stream);
-  if (!method.tile_rows) return bertqa_resident_product(&product, method.tile_outputs, stream);
-  return bertqa_tiled_product(&product, method.tile_rows, method.tile_outputs, std::max(method.parts, 1), method.stages,
-                              next.weight, next.bytes, stream);
+  switch (method.launcher) {
+    case BERTQA_TILED:
+      return bertqa_tiled_product(&product, method.tile_rows, method.tile_outputs, std::max(method.parts, 1),
+                                  method.stages, next.weight, next.bytes, stream);
+    case BERTQA_RESIDENT:
+      return bertqa_resident_product(&product, method.tile_outputs, stream);
+    case BERTQA_PAIRED:
+      return bertqa_paired_product(&product, stream);
+    default:
+      return bertqa_cublas_product(&product, method.rank, workspace_, kWorkspaceBytes, stream);
+  }
 }
 
 int Network::multiply_and_normalize(const void* x, int rows, const Dense& dense, const Norm& norm,

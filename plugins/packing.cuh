@@ -27,8 +27,8 @@ struct Packing {
   __host__ __device__ Token* tokens() const { return reinterpret_cast<Token*>(data + 4); }
   __host__ __device__ Tile* tiles() const { return reinterpret_cast<Tile*>(data + 4 + 2 * capacity); }
 
-  // Small tiles spread a small batch over the GPU. Large ones read keys and values half as often.
-  __host__ __device__ int tile_queries() const { return capacity <= 1536 ? 64 : 128; }
+  // Small tiles spread a small batch over the GPU. Large ones read keys and values less often.
+  __host__ __device__ int tile_queries() const { return capacity <= 1536 ? 64 : 192; }
   __host__ __device__ int tiles_for(int length) const { return ceil_div(length, tile_queries()); }
 
   // Worker `worker` of `workers` writes its share of one sequence.

@@ -2,7 +2,7 @@
 // rows stream through. A warp copies them, and two warpgroups take turns: one multiplies while the other stores.
 #include <algorithm>
 
-#include "products.cuh"
+#include "hopper.cuh"
 
 namespace bertqa {
 namespace {
@@ -64,33 +64,27 @@ __global__ void __launch_bounds__(kThreads, 1)
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   constexpr int kRun = Activation == BERTQA_IDENTITY ? 8 : 16;  // After an activation, the output is FP8 too.
   extern __shared__ uint8_t shared[];
-  uint32_t weights = (shared_address(shared) + 1023) & ~1023u, ring = weights + blocks * Width * kBlockBytes;
-  auto filled = [&](int stage) { return Barrier{ring + stages * kStageBytes + 16 * stage}; };
-  auto emptied = [&](int stage) { return Barrier{filled(stage).address + 8}; };
+  uint32_t weights = (shared_address(shared) + 1023) & ~1023u, rows = weights + blocks * Width * kBlockBytes;
+  Ring ring{rows + stages * kStageBytes, stages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   int first_output = blockIdx.x * Width, step = gridDim.y * kRows;
 
   fetch_weights<Width, kRun>(weights, p, first_output, blocks);
-  if (threadIdx.x < stages) filled(threadIdx.x).init(1), emptied(threadIdx.x).init(4);
+  if (threadIdx.x < stages) ring.init(threadIdx.x, 4);
   uint32_t biases[Width / 8];
 #pragma unroll
   for (int n = 0; n < Width / 8; ++n)
     biases[n] = p.bias ? static_cast<const uint32_t*>(p.bias)[(first_output + output_at<kRun>(8 * n + 2 * (lane % 4))) / 2] : 0;
-  asm volatile("fence.mbarrier_init.release.cluster; cp.async.wait_all; fence.proxy.async.shared::cta;" ::: "memory");
+  asm volatile("cp.async.wait_all; fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
   wait_for_previous_kernel();
   let_next_kernel_start();
 
-  int stage = 0, parity = 0;
-  auto advance = [&] {
-    if (++stage == stages) stage = 0, parity ^= 1;
-  };
   if (warp == kWarps) {
     for (int row = blockIdx.y * kRows; lane == 0 && row < p.rows; row += step)
-      for (int block = 0; block < blocks; ++block, advance()) {
-        emptied(stage).wait(parity ^ 1);  // Passes at once on the first lap.
-        filled(stage).expect(kStageBytes);
-        copy_tile(ring + stage * kStageBytes, x, block, row, filled(stage));
+      for (int block = 0; block < blocks; ++block, ring.advance()) {
+        ring.claim(kStageBytes);
+        copy_tile(rows + ring.stage * kStageBytes, x, block, row, ring.filled());
       }
     return;
   }
@@ -98,28 +92,27 @@ __global__ void __launch_bounds__(kThreads, 1)
   int group = warp / 4;
   for (int row = blockIdx.y * kRows, turn = 0; row < p.rows; row += step, ++turn) {
     if (turn % 2 != group) {
-      for (int block = 0; block < blocks; ++block) advance();
+      for (int block = 0; block < blocks; ++block) ring.advance();
       continue;
     }
     float sums[Width / 2] = {};
     wgmma::pin(sums);
-    // Waiting for the turn also keeps this group within one lap of the ring, which a parity needs.
-    if (turn) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
-    int before = 0;
-    for (int block = 0; block < blocks; ++block, before = stage, advance()) {
-      uint32_t a = ring + stage * kStageBytes, b = weights + block * Width * kBlockBytes;
-      filled(stage).wait(parity);
-      if (block == blocks - 1 && row + step < p.rows) asm volatile("bar.arrive %0, 256;" ::"r"(2 - group) : "memory");
+    if (turn) await_turn(group);
+    Barrier before = {};
+    for (int block = 0; block < blocks; ++block, before = ring.emptied(), ring.advance()) {
+      uint32_t a = rows + ring.stage * kStageBytes, b = weights + block * Width * kBlockBytes;
+      ring.await_data();
+      if (block == blocks - 1 && row + step < p.rows) pass_turn(group);
       wgmma::begin();
 #pragma unroll
       for (int k = 0; k < kBlockBytes; k += 32) wgmma::multiply<true>(sums, wgmma::describe(a + k), wgmma::describe(b + k));
       wgmma::commit();
       wgmma::wait<1>();
-      if (block && lane == 0) emptied(before).arrive();
+      if (block && lane == 0) before.arrive();
     }
     wgmma::wait<0>();
     wgmma::pin(sums);
-    if (lane == 0) emptied(before).arrive();
+    if (lane == 0) before.arrive();
     store<Activation, kRun>(sums, biases, p, row + 16 * (warp % 4), first_output);
   }
 #else
@@ -139,7 +132,7 @@ auto kernel_for(int activation) {
 int bertqa_resident_product(const bertqa_product* product, int tile_outputs, void* stream) {
   using namespace bertqa;
   const bertqa_product& p = *product;
-  if (device_attribute(cudaDevAttrComputeCapabilityMajor) != 9) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
+  if (!is_hopper()) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
   int blocks = ceil_div(p.inputs, kBlockBytes), weight_bytes = blocks * tile_outputs * kBlockBytes;
   int stages = std::min(kMostStages, (kSharedBytes - weight_bytes) / kStageBytes);
   bool types_fit = p.in_type == BERTQA_FP8 && p.out_type == (p.activation ? BERTQA_FP8 : BERTQA_FP16) && !p.skip;

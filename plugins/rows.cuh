@@ -35,6 +35,22 @@ __device__ __forceinline__ uint2 to_fp8s(uint4 halves) {
   return {to_fp8s(a.x, a.y) | to_fp8s(b.x, b.y) << 16, to_fp8s(c.x, c.y) | to_fp8s(d.x, d.y) << 16};
 }
 
+// A matrix instruction leaves four neighbouring lanes with a pair each of every eight outputs. This trades four such
+// pairs, so that the nth lane has the whole of the nth eight.
+__device__ __forceinline__ uint4 gather_eight(uint32_t (&pairs)[4]) {
+#pragma unroll
+  for (int distance = 1; distance <= 2; distance *= 2) {
+    bool upper = threadIdx.x & distance;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (i & distance) continue;
+      uint32_t traded = __shfl_xor_sync(~0u, upper ? pairs[i] : pairs[i + distance], distance);
+      pairs[i] = upper ? traded : pairs[i], pairs[i + distance] = upper ? pairs[i + distance] : traded;
+    }
+  }
+  return {pairs[0], pairs[1], pairs[2], pairs[3]};
+}
+
 // The first column of this lane's nth access.
 __device__ __forceinline__ int column_of(int chunk) { return (chunk * 32 + threadIdx.x % 32) * 8; }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "products.cuh"
+#include "hopper.cuh"
 
 namespace bertqa {
 namespace {
@@ -172,7 +172,7 @@ int bertqa_tiled_product(const bertqa_product* product, int tile_rows, int tile_
   static const Shape shapes[] = {shape<1, 1, 32>(), shape<1, 1, 64>(), shape<1, 1, 96>(), shape<1, 2, 64>(),
                                  shape<1, 2, 96>(), shape<2, 1, 64>(), shape<2, 1, 96>(), shape<2, 1, 128>()};
   const bertqa_product& p = *product;
-  if (device_attribute(cudaDevAttrComputeCapabilityMajor) != 9) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
+  if (!is_hopper()) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
   auto tile = std::find_if(std::begin(shapes), std::end(shapes),
                            [&](const Shape& s) { return s.rows == tile_rows && s.outputs == tile_outputs; });
   int row_bytes = p.inputs * (p.in_type == BERTQA_FP8 ? 1 : 2), blocks = ceil_div(row_bytes, kBlockBytes);

@@ -35,29 +35,27 @@ __device__ __forceinline__ void wait() {
 #define NAMES_80 NAMES_64 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
 #define NAMES_96 NAMES_80 ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
 
-// sums (64 x N) += a (64 x 32 bytes) * b (N x 32 bytes)^T, in FP16 or FP8.
-#define MULTIPLY(N, NAMES, A_AND_B, ...)                                                                         \
-  template <bool Fp8>                                                                                            \
-  __device__ __forceinline__ void multiply(float (&sums)[N / 2], uint64_t a, uint64_t b) {                       \
-    if constexpr (Fp8)                                                                                           \
-      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k32.f32.e4m3.e4m3 {" NAMES "}, " A_AND_B ", 1, 1, 1;" \
-                   : __VA_ARGS__ : "l"(a), "l"(b));                                                              \
-    else                                                                                                         \
-      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.f16.f16 {" NAMES "}, " A_AND_B                \
-                   ", 1, 1, 1, 0, 0;" : __VA_ARGS__ : "l"(a), "l"(b));                                           \
+// sums (64 x N) += a (64 x 32 bytes) * b (N x 32 bytes)^T, in FP16 or FP8. Without Accumulate, = instead of +=.
+#define MULTIPLY(N, NAMES, OTHERS, ...)                                                                       \
+  template <bool Fp8, int Accumulate = 1>                                                                     \
+  __device__ __forceinline__ void multiply(float (&sums)[N / 2], uint64_t a, uint64_t b) {                    \
+    if constexpr (Fp8)                                                                                        \
+      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k32.f32.e4m3.e4m3 {" NAMES "}, " OTHERS ", 1, 1;"  \
+                   : __VA_ARGS__ : "l"(a), "l"(b), "n"(Accumulate));                                          \
+    else                                                                                                      \
+      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.f16.f16 {" NAMES "}, " OTHERS              \
+                   ", 1, 1, 0, 0;" : __VA_ARGS__ : "l"(a), "l"(b), "n"(Accumulate));                          \
   }
-MULTIPLY(32, NAMES_16, "%16, %17", SUMS_16(0))
-MULTIPLY(64, NAMES_32, "%32, %33", SUMS_16(0), SUMS_16(16))
-MULTIPLY(96, NAMES_48, "%48, %49", SUMS_16(0), SUMS_16(16), SUMS_16(32))
-MULTIPLY(128, NAMES_64, "%64, %65", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48))
-MULTIPLY(192, NAMES_96, "%96, %97", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48), SUMS_16(64), SUMS_16(80))
+MULTIPLY(32, NAMES_16, "%16, %17, %18", SUMS_16(0))
+MULTIPLY(64, NAMES_32, "%32, %33, %34", SUMS_16(0), SUMS_16(16))
+MULTIPLY(96, NAMES_48, "%48, %49, %50", SUMS_16(0), SUMS_16(16), SUMS_16(32))
+MULTIPLY(128, NAMES_64, "%64, %65, %66", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48))
+MULTIPLY(192, NAMES_96, "%96, %97, %98", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48), SUMS_16(64), SUMS_16(80))
 
-// The same for N = 64 with `a` in registers. Transposed, b is 16 rows of 64 values.
-template <int Transposed, int Accumulate>
-__device__ __forceinline__ void multiply(float (&sums)[32], const uint32_t (&a)[4], uint64_t b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" NAMES_32 "}, {%32, %33, %34, %35}, %36, %37, 1, 1, %38;"
-               : SUMS_16(0), SUMS_16(16)
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(Accumulate), "n"(Transposed));
+// sums (64 x 64) += a (64 x 16, in registers) * b (16 x 64), in FP16.
+__device__ __forceinline__ void multiply_untransposed(float (&sums)[32], const uint32_t (&a)[4], uint64_t b) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" NAMES_32 "}, {%32, %33, %34, %35}, %36, 1, 1, 1, 1;"
+               : SUMS_16(0), SUMS_16(16) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 
 }  // namespace bertqa::wgmma

@@ -55,6 +55,7 @@ SIGNATURES = {
     "bertqa_cublas_product": "Piplp",
     "bertqa_tiled_product": "Piiiiplp",
     "bertqa_resident_product": "Pip",
+    "bertqa_paired_product": "Pp",
     "bertqa_logits": "ppiipppip",
     "bertqa_encoder_create": "ppip",
     "bertqa_encoder_destroy": "p",

@@ -129,6 +129,7 @@ def test_memory_is_flat_over_calls_and_reopening(checkpoint, backend):
 
 
 def test_ctrl_c_leaves_the_reader_usable(checkpoint, backend):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts out ignoring it.
     with bertqa.Reader(checkpoint(), backend=backend, max_seq_length=128, batch_size=4) as reader:
         expected = {text: reader.answer(text, "When?").nbest for text in (TEXT, TEXT[:99])}
         for round_number, text in enumerate(list(expected) * 10):

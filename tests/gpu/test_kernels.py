@@ -68,7 +68,9 @@ def test_skip_layer_norm_survives_sums_that_overflow_fp16(kernels, device, rows,
     assert relative_error(device.get(out), layer_norm(wide(x).sum(0) + bias + skip, gain, shift)) < TOLERANCE[FP16]
 
 
-@pytest.mark.parametrize("lengths", [[1], [512], [1, 63, 64, 65, 129], [512, 1, 0, 200, 127, 385], [5] * 40])
+@pytest.mark.parametrize(
+    "lengths", [[1], [512], [1, 63, 64, 65, 129], [512, 1, 0, 200, 127, 385], [5] * 300, [3, 300, 70, 192, 193] * 21]
+)
 @pytest.mark.parametrize("head", [32, 64])
 @pytest.mark.parametrize(("scale", "kind"), [(1.5, FP16), (100, FP16), (1.5, FP8)])
 def test_attention_stays_within_each_sequence(kernels, device, lengths, head, scale, kind):
@@ -143,6 +145,18 @@ def test_resident_product_streams_any_number_of_rows(kernels, device, width, row
         pytest.skip("the resident product is for Hopper")
     product, error = product_case(device, rows, outputs, inputs, FP8, activation)
     kernels.call("resident_product", ctypes.byref(product), width, None)
+    assert error() < 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "outputs", "inputs", "activation"),
+    [(1, 192, 48, IDENTITY), (257, 384, 784, RELU), (3201, 3072, 200, GELU), (1501, 2304, 768, IDENTITY)],
+)
+def test_paired_product_streams_any_number_of_rows(kernels, device, rows, outputs, inputs, activation):
+    if kernels.gpu.capability != (9, 0):
+        pytest.skip("the paired product is for Hopper")
+    product, error = product_case(device, rows, outputs, inputs, FP16, activation)
+    kernels.call("paired_product", ctypes.byref(product), None)
     assert error() < 1
 
 

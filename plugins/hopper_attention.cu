@@ -1,0 +1,156 @@
+// Flash attention for heads of 64 on Hopper. A block stays for many tiles: one warp copies queries, keys and values
+// ahead, and each warpgroup takes 64 queries, scoring one block of keys while it mixes the values of the block before.
+#include <algorithm>
+
+#include "attention.cuh"
+#include "hopper.cuh"
+
+namespace bertqa {
+namespace {
+
+constexpr int kHead = 64, kKeys = 128, kBoxBytes = 64 * 2 * kHead, kStageBytes = 4 * kBoxBytes;
+
+template <int Groups>
+constexpr int kQueryStages = Groups == 1 ? 1 : 2;
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+__device__ __forceinline__ void start_scoring(float (&scores)[kKeys / 2], uint32_t queries, uint32_t keys) {
+  wgmma::begin();
+  wgmma::multiply<false, 0>(scores, wgmma::describe(queries), wgmma::describe(keys));
+#pragma unroll
+  for (int k = 2; k < 8; k += 2) wgmma::multiply<false>(scores, wgmma::describe(queries) + k, wgmma::describe(keys) + k);
+  wgmma::commit();
+}
+
+__device__ __forceinline__ void start_mixing(float (&sums)[kHead / 2], const uint32_t (&weights)[kKeys / 16][4], uint32_t keys) {
+  wgmma::begin();
+#pragma unroll
+  for (int k = 0; k < kKeys / 16; ++k)
+    wgmma::multiply_untransposed(sums, weights[k], wgmma::describe(keys + 2 * kBoxBytes) + 128 * k);
+  wgmma::commit();
+}
+
+__device__ __forceinline__ void release(Ring& ring) {
+  if (threadIdx.x % 32 == 0) ring.emptied().arrive();
+  ring.advance();
+}
+
+// Blocks of keys are counted back from a sequence's end. So the spare keys of the first are other real tokens, or zeros,
+// and never the unwritten rows past the last token: a weight of zero would not hide a NaN among those.
+__device__ __forceinline__ int spare_keys(Tile tile) { return -tile.length & (kKeys - 1); }
+
+__device__ __forceinline__ void attend(Softmax<kHead, kKeys>& softmax, Tile tile, uint32_t queries, uint32_t keys, Ring& ring) {
+  float scores[kKeys / 2];
+  uint32_t weights[kKeys / 16][4];
+  ring.await_data();
+  start_scoring(scores, queries, keys + ring.stage * kStageBytes);
+  wgmma::wait<0>();
+  wgmma::pin(scores);
+  if (spare_keys(tile)) softmax.keep(scores, spare_keys(tile), kKeys);
+  softmax.exponentiate(scores);
+  softmax.prepare(scores, weights);
+  wgmma::pin(softmax.sums);
+  for (int done = kKeys; done < tile.length; done += kKeys) {
+    Ring next = ring;
+    next.advance();
+    next.await_data();
+    start_scoring(scores, queries, keys + next.stage * kStageBytes);
+    start_mixing(softmax.sums, weights, keys + ring.stage * kStageBytes);
+    wgmma::wait<1>();
+    wgmma::pin(scores);
+    softmax.exponentiate(scores);
+    wgmma::pin(scores);
+    wgmma::wait<0>();
+    wgmma::pin(softmax.sums);
+    wgmma::pin(scores);
+    release(ring);
+    softmax.prepare(scores, weights);
+    wgmma::pin(softmax.sums);
+  }
+  start_mixing(softmax.sums, weights, keys + ring.stage * kStageBytes);
+  wgmma::wait<0>();
+  wgmma::pin(softmax.sums);
+  release(ring);
+}
+#endif
+
+template <int Groups>
+__global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
+    attention(const __grid_constant__ CUtensorMap qkv, Packing packing, int heads, int stages, void* out, bool fp8) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  extern __shared__ uint8_t shared[];
+  uint32_t keys = (shared_address(shared) + 1023) & ~1023u, queries = keys + stages * kStageBytes;
+  Ring key_ring{queries + kQueryStages<Groups> * Groups * kBoxBytes, stages};
+  Ring query_ring{key_ring.barriers + 16 * stages, kQueryStages<Groups>};
+  int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), items = packing.tile_count() * heads;
+  auto tile_of = [&](int item) { return item < items ? packing.tiles()[item / heads] : Tile{}; };
+  Tile upcoming = tile_of(blockIdx.x);
+  if (threadIdx.x < stages + kQueryStages<Groups>) key_ring.init(threadIdx.x, 4 * Groups);  // The rings are adjacent.
+  if (threadIdx.x == 0) asm volatile("prefetch.tensormap [%0];" ::"l"(&qkv) : "memory");
+  __syncthreads();
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+
+  if (warp >= 4 * Groups) {
+    if constexpr (Groups > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 32;");
+    for (int item = blockIdx.x; threadIdx.x == 128 * Groups && item < items; item += gridDim.x, query_ring.advance()) {
+      Tile tile = upcoming;
+      upcoming = tile_of(item + gridDim.x);
+      int head = item % heads;
+      query_ring.claim(Groups * kBoxBytes);
+      for (int part = 0; part < Groups; ++part)
+        copy_tile(queries + (query_ring.stage * Groups + part) * kBoxBytes, qkv, head,
+                  tile.first_token + tile.first_query + 64 * part, query_ring.filled());
+      for (int first = -spare_keys(tile); first < tile.length; first += kKeys, key_ring.advance()) {
+        key_ring.claim(kStageBytes);
+        for (int box = 0; box < 4; ++box)
+          copy_tile(keys + key_ring.stage * kStageBytes + box * kBoxBytes, qkv, (1 + box / 2) * heads + head,
+                    tile.first_token + first + 64 * (box % 2), key_ring.filled());
+      }
+    }
+  } else {
+    if constexpr (Groups > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 160;");
+    // The parts rotate, so that short sequences do not leave the same warpgroup idle each time.
+    for (int item = blockIdx.x, part = warp / 4; item < items; item += gridDim.x, part = (part + 1) % Groups) {
+      Tile tile = upcoming;
+      upcoming = tile_of(item + gridDim.x);
+      query_ring.await_data();
+      if (tile.first_query + 64 * part >= tile.length) {
+        for (int done = 0; done < tile.length; done += kKeys) key_ring.await_data(), release(key_ring);
+        release(query_ring);
+        continue;
+      }
+      Softmax<kHead, kKeys> softmax;
+      attend(softmax, tile, queries + (query_ring.stage * Groups + part) * kBoxBytes, keys, key_ring);
+      release(query_ring);
+      int first_query = tile.first_query + 64 * part + 16 * (warp % 4), hidden = heads * kHead;
+      softmax.store(out, fp8, size_t(tile.first_token + first_query) * hidden + item % heads * kHead, hidden,
+                    tile.length - first_query);
+    }
+  }
+#else
+  __trap();
+#endif
+}
+
+template <int Groups>
+int launch_attention(const CUtensorMap& qkv, Packing packing, int heads, int blocks, int stages, void* out, bool fp8,
+                     void* stream) {
+  int shared_bytes = stages * (kStageBytes + 16) + kQueryStages<Groups> * (Groups * kBoxBytes + 16) + 1024;
+  return launch(attention<Groups>, blocks, Groups == 1 ? 160 : 512, shared_bytes, stream, qkv, packing, heads, stages,
+                out, fp8);
+}
+
+}  // namespace
+
+int hopper_attention(const void* qkv, Packing packing, int heads, void* out, int out_type, void* stream) {
+  CUtensorMap map;
+  BERTQA_TRY(map_matrix(&map, qkv, packing.capacity, 3 * heads * kBlockBytes, 64));
+  int processors = device_attribute(cudaDevAttrMultiProcessorCount);
+  bool fp8 = out_type == BERTQA_FP8;
+  if (packing.tile_queries() > 64) return launch_attention<3>(map, packing, heads, processors, 5, out, fp8, stream);
+  int blocks = std::min(std::max(8, packing.capacity / 48) * heads, 2 * processors);
+  return launch_attention<1>(map, packing, heads, blocks, std::min(3, ceil_div(packing.capacity, kKeys)), out, fp8, stream);
+}
+
+}  // namespace bertqa
