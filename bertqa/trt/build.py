@@ -54,8 +54,7 @@ def build(define: Callable[[Any], object], profiles: Sequence[Shapes], gpu: Gpu 
                 raise runtime.failure(f"{runtime.describe()} does not support {gpu.name}.", gpu)
         if hasattr(trt.BuilderFlag, "TF32"):
             config.clear_flag(trt.BuilderFlag.TF32)  # FP32 should mean what it says.
-        if hasattr(trt.BuilderFlag, "REQUIRE_USER_ALLOCATION"):  # TensorRT-RTX asks for it before a graph is recorded.
-            config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
+        # REQUIRE_USER_ALLOCATION stays off: with it, TensorRT-RTX 1.4 crashes the process on any dynamic shape.
         _add_profiles(builder, network, config, profiles)
         config.progress_monitor = monitor = _monitor(trt, progress)
         plan = builder.build_serialized_network(network, config)
