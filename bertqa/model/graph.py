@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from bertqa.arrays import Array, Inputs
 from bertqa.model.weights import Dense, Norm, Weights
 
-GRAPH_VERSION = 1  # Part of the key of every cached engine.
+GRAPH_VERSION = 2  # Part of the key of every cached engine.
 
 _MASKED = -30000.0  # Vanishes in a softmax, and is finite in FP16.
 _PAGE = 1 << 16  # ONNX Runtime maps weights that are aligned, instead of copying them.
