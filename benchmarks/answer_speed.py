@@ -18,6 +18,8 @@ class Eager:
     """A RoBERTa with batched tokenizing, length-sorted batches and span search on the GPU. It finds one span only."""
 
     def __init__(self, model):
+        # cuDNN's attention, PyTorch's first choice on Hopper, plans for 50 ms at each new length.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.network = AutoModelForQuestionAnswering.from_pretrained(model).half().cuda().eval()
         self.band = torch.ones(384, 384, dtype=torch.bool, device="cuda").triu().tril(29)
@@ -85,18 +87,23 @@ def main():
     row("work", "bertqa", "transformers")
     for words in range(20, 1100, 32):  # So that every bucket has its graph.
         reader.answer("So " * words, "Who?")
-    forget()
-    ours = milliseconds_each(partial(reader.answer, *pair) for pair in unseen)
-    theirs = milliseconds_each(partial(eager.answer_many, [pair]) for pair in unseen[:200])[20:]
-    for percentile in (50, 99):
-        row(f"answer(), p{percentile}", np.percentile(ours, percentile), np.percentile(theirs, percentile))
-    forget()
-    row("answer().nbest, p50", np.median(milliseconds_each(lambda p=p: reader.answer(*p).nbest for p in unseen)), "")
 
-    row("answer_many", median_of(partial(reader.answer_many, pairs)), median_of(partial(eager.answer_many, pairs), 1))
-    row("answer_many, every nbest", median_of(lambda: [result.nbest for result in reader.answer_many(pairs)], 1), "")
+    def percentiles(ask, pairs):
+        """Of the median pass in three."""
+        passes = [forget() or milliseconds_each(partial(ask, *pair) for pair in pairs) for _ in range(3)]
+        return np.median(np.percentile(passes, [50, 99], axis=1), axis=1)
+
+    ours, theirs = percentiles(reader.answer, unseen), percentiles(lambda *p: eager.answer_many([p]), unseen[::8])
+    for label, *times in zip(("p50", "p99"), ours, theirs, strict=True):
+        row(f"answer(), {label}", *times)
+    row("answer().nbest, p50", percentiles(lambda *pair: reader.answer(*pair).nbest, unseen[::4])[0], "")
+
+    predictions = eager.answer_many(pairs)
+    (theirs,) = milliseconds_each([partial(eager.answer_many, pairs)])
+    row("answer_many", median_of(partial(reader.answer_many, pairs)), theirs)
     results = reader.answer_many(pairs, no_answer_threshold=0)
-    row("  F1", f1([result.text for result in results], examples), f1(eager.answer_many(pairs), examples))
+    row("  then every nbest", milliseconds_each([lambda: [result.nbest for result in results]])[0], "")
+    row("  F1", f1([result.text for result in results], examples), f1(predictions, examples))
     row("  windows read", sum(result.windows_read for result in results), eager.windows_read)
 
     document, prepared = reader.prepare(book), eager.prepare([book])

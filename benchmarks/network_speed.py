@@ -39,7 +39,7 @@ def fixed_shapes(readers, peer, eager):
         inputs, device = ragged_inputs([length] * batch), {}
         calls = {name: partial(reader.infer, inputs) for name, reader in readers.items()}
         if peer:
-            infer, graph = peer.for_shape(batch, length)
+            infer, graph = peer.for_shape(batch, length, thorough=True)
             calls["torch.compile"] = partial(infer, inputs)
         if eager:
             calls["transformers"] = partial(eager, inputs)

@@ -1,5 +1,7 @@
 """The peer to beat: torch.compile with static shapes, fused QKV, and pinned copies inside a CUDA graph."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -19,6 +21,18 @@ def _layer(x, heads, qkv, out, first_norm, up, down, second_norm):
     x = functional.layer_norm(x + functional.linear(context, *out), x.shape[-1:], *first_norm)
     wide = functional.gelu(functional.linear(x, *up))
     return functional.layer_norm(x + functional.linear(wide, *down), x.shape[-1:], *second_norm)
+
+
+def _head(x, weight, bias):
+    return functional.linear(x, weight, bias).float()
+
+
+def _network(inputs, tables, layers, heads, head, parts=(_embed, _layer, _head)):
+    embed, layer, finish = parts
+    x = embed(inputs, *tables)
+    for weights in layers:
+        x = layer(x, heads, *weights)
+    return finish(x, *head)
 
 
 def graph_of(work):
@@ -52,23 +66,28 @@ class TorchPeer:
         self.tables = halves((weights.words, weights.positions, weights.segments, *weights.embedding_norm))
         self.layers = [tuple(map(halves, layer)) for layer in weights.layers]
         self.head, self.heads = halves(weights.head), weights.heads
-        # All layers share one compiled function. That gives the kernels of a whole-model compile, much sooner.
-        self.embed, self.layer = (torch.compile(each, dynamic=False, fullgraph=True) for each in (_embed, _layer))
+        compiled = partial(torch.compile, dynamic=False, fullgraph=True)
+        self.by_layer = partial(_network, parts=[compiled(part) for part in (_embed, _layer, _head)])
+        self.whole = compiled(_network, options={"coordinate_descent_tuning": True})
 
-    def for_shape(self, batch, length):
-        """A function from host arrays to host logits, and its graph."""
+    def for_shape(self, batch, length, thorough=False):
+        """A function from host arrays to host logits, and its graph.
+
+        One compiled layer can serve all twelve. `thorough` also compiles and tunes the whole, and takes the faster.
+        """
         pinned_in = torch.zeros((2, batch, length), dtype=torch.int32).pin_memory()
         pinned_out = torch.zeros((batch, length, 2)).pin_memory()
         staged, result = pinned_in.numpy(), pinned_out.numpy()
 
-        def forward():
+        def forward(network):
             on_device = pinned_in.to("cuda", non_blocking=True)
-            x = self.embed(on_device, *self.tables)
-            for layer in self.layers:
-                x = self.layer(x, self.heads, *layer)
-            pinned_out.copy_(functional.linear(x, *self.head).float(), non_blocking=True)
+            pinned_out.copy_(network(on_device, self.tables, self.layers, self.heads, self.head), non_blocking=True)
 
-        graph, stream = graph_of(forward), torch.cuda.current_stream()
+        graphs = [graph_of(partial(forward, network)) for network in [self.by_layer, self.whole][: 1 + thorough]]
+        graph, stream = graphs[0], torch.cuda.current_stream()
+        if thorough:
+            staged[0] = np.random.default_rng(0).integers(len(self.tables[0]), size=(batch, length))
+            graph = graphs[np.median([[device_milliseconds(g, 5) for g in graphs] for _ in range(3)], 0).argmin()]
 
         def infer(inputs):
             staged[0], staged[1] = inputs["input_ids"], inputs["segment_ids"]
