@@ -1,6 +1,7 @@
 """The kernel library, the TensorRT layers around it, and users' plugin libraries."""
 
 import importlib.util
+import math
 import re
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 import bertqa
 from bertqa import cache
 from bertqa.gpu import compiler, driver, kernels, libraries, toolkit
+from bertqa.gpu.tuning import CUBLAS, PAIRED, RESIDENT, TILED, Method, fastest_methods
 
 ROOT = Path(__file__).parent.parent
 
@@ -85,3 +87,27 @@ def test_plugin_libraries_load_in_order_and_once(tmp_path):
     libraries.load_plugins([common, str(bert)])
     libraries.load_plugins(bert)
     assert log.read_text() == "7"
+
+
+def test_tuning_finds_each_products_best_method_and_is_not_fooled_by_one_lucky_time():
+    fastest = [
+        Method(TILED, tile_rows=128, tile_outputs=96, stages=4),
+        Method(CUBLAS, rank=3, adds_skip=1),
+        Method(PAIRED),
+        Method(TILED, tile_rows=64, tile_outputs=128, parts=3),
+    ]
+    lucky = [Method(CUBLAS, rank=6)]
+
+    def time(methods):
+        if any(method.launcher == RESIDENT for method in methods):
+            return math.inf
+        total = sum(
+            1 if m == f else 2 if m == f._replace(stages=0) else 3 for m, f in zip(methods, fastest, strict=True)
+        )
+        if methods[1] in lucky:
+            lucky.clear()
+            return total - 2.5
+        return total
+
+    assert fastest_methods(384, 768, 3072, time) == fastest
+    assert not lucky

@@ -46,6 +46,12 @@ def cuda_version() -> tuple[int, int]:
     return version // 1000, version % 1000 // 10
 
 
+def memory_is_exhausted() -> bool:
+    """On the GPU whose context is current."""
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    return not _library().cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) and free.value < 32 << 20
+
+
 def device_of(pointer: int) -> int:
     return _integer("cuPointerGetAttribute", _POINTER_DEVICE_ORDINAL, ctypes.c_uint64(pointer))
 

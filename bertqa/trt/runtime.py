@@ -9,7 +9,7 @@ from typing import Any
 
 from bertqa.errors import BackendError, BertQAError, ModelError, first_line
 from bertqa.gpu.context import out_of_memory
-from bertqa.gpu.driver import Gpu
+from bertqa.gpu.driver import Gpu, memory_is_exhausted
 
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_lean", "tensorrt_lean_bindings")
 _RTX_MAGIC = b"vtrt"  # Such a plan states its own size.
@@ -65,7 +65,7 @@ def take_log() -> str:
 
 def failure(what: str, gpu: Gpu | None) -> BackendError:
     log = take_log()
-    if gpu and _is_out_of_memory(log):
+    if gpu and (_is_out_of_memory(log) or memory_is_exhausted()):
         return out_of_memory(gpu)
     return BackendError(f"{what} TensorRT said: {log or 'nothing'}")
 
@@ -88,7 +88,7 @@ def deserialize(plan: bytes, name: str, gpu: Gpu) -> tuple[Any, Any]:
         raise failure(f"{describe()} cannot start on {gpu.name}.", gpu) from error
     engine = runtime.deserialize_cuda_engine(plan)
     if engine is None:
-        raise load_error(name, take_log(), gpu)
+        raise out_of_memory(gpu) if memory_is_exhausted() else load_error(name, take_log(), gpu)
     return runtime, engine
 
 

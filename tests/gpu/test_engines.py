@@ -99,6 +99,13 @@ def test_an_exported_graph_runs_in_fp16(checkpoint, tmp_path):
         )
 
 
+def test_fp32_is_as_exact_as_the_cpu(checkpoint):
+    inputs = ragged_inputs([384, 5, 33])
+    with bertqa.Reader(checkpoint("roberta"), backend="tensorrt", precision="fp32", batch_size=4) as reader:
+        expected = bertqa.Reader(checkpoint("roberta"), backend="cpu").infer(inputs)
+        assert relative_error(reader.infer(inputs), expected, inputs) < 1e-3
+
+
 def test_the_cache_rebuilds_what_is_damaged_or_stale(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("BERTQA_CACHE", str(tmp_path / "cache"))
     folder, inputs = write_checkpoint(tmp_path / "model", "bert", 64, 2, layers=1), ragged_inputs([20])
