@@ -76,9 +76,9 @@ def main():
     eager = Eager(reader.model)
 
     def forget():
-        """So that no remembered text or word answers for us."""
+        """So that no text or word from an earlier pass answers for us."""
         reader._library.clear()
-        reader._tokenizer._byte_level.forget()
+        reader._tokenizer._byte_level.words.forget()
 
     def median_of(call, runs=3):
         return float(np.median([forget() or milliseconds_each([call])[0] for _ in range(runs + 1)][1:]))

@@ -76,6 +76,8 @@ class Reader:
         opened = open_model(self._request)
         self._backend: Backend | None = opened.backend
         self._tokenizer, self._identity = opened.tokenizer, opened.identity
+        if opened.backend.runs_apart:  # Only beside a GPU does tokenizing show.
+            opened.tokenizer.learn_vocabulary()
         self._cutter = Cutter(opened.tokenizer, opened.max_seq_length, doc_stride, max_query_length)
         self._calibration = choose_calibration(calibration, opened.name, opened.identity)
         self._library = Library()

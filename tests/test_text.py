@@ -16,6 +16,7 @@ from bertqa.model.checkpoint import load_vocabulary
 from bertqa.text import library, pieces
 from bertqa.text.document import sentence_around, tokenize, tokens_of
 from bertqa.text.features import pack
+from bertqa.text.tokenizer import Tokenizer
 from bertqa.text.windows import Cutter
 from tests.checkpoints import VOCAB
 
@@ -92,30 +93,44 @@ def test_vocab_json_with_merges_tokenizes_as_tokenizer_json_does():
     np.testing.assert_array_equal(ours.documents([text])[0].ids, theirs.documents([text])[0].ids)
 
 
-def assert_alone_as_among_others(name, text):
+def assert_tokenized_as_the_library_does(name, text):
     tokenizer = tokenizer_of(name)
-    (alone,), (among, _) = tokenizer.documents([text]), tokenizer.documents([text, "other"])
-    for part in ("ids", "starts", "ends", "edges"):
-        np.testing.assert_array_equal(getattr(alone, part), getattr(among, part))
-    assert tokenizer.questions([text])[0] == tokenizer.questions([text, "other"])[0]
+    expected = tokenizer._inner.encode(text)
+    for texts in ([text], [text, "other"]):
+        ids, offsets = tokenizer._pieces(texts)[0]
+        assert (ids.tolist(), list(map(tuple, offsets.tolist()))) == (expected.ids, expected.offsets)
 
 
 @pytest.mark.parametrize("name", KINDS)
 @given(texts=st.lists(TEXTS | st.text("'stmdrevlS 1.\t\x1c\x85\u00b2", max_size=12) | st.just("x" * 150), max_size=5))
-def test_a_text_alone_has_the_tokens_that_it_has_among_others(name, texts):
-    assert_alone_as_among_others(name, "".join(texts))
+def test_a_text_has_the_librarys_tokens_alone_and_among_others(name, texts):
+    text = "".join(texts).replace("\ud83d", "")
+    assert_tokenized_as_the_library_does(name, text)
+    assert tokenizer_of(name).questions([text])[0] == tokenizer_of(name).questions([text, "other"])[0]
 
 
 @pytest.mark.hub
-def test_the_quick_way_for_byte_level_tokens_splits_every_kind_of_character_as_tokenizers_does():
-    name, codes = (
-        "deepset/tinyroberta-squad2",
-        [*range(0x3100), *range(0x3100, 0xD800, 61), *range(0xE000, 0x21000, 61)],
-    )
-    for at in range(0, len(codes), 400):
-        text = "".join("a{0}1{0}!{0}  {0}'s ".format(chr(code)) for code in codes[at : at + 400])
-        assert tokenizer_of(name)._byte_level.encode(text)
-        assert_alone_as_among_others(name, text)
+def test_byte_level_short_cuts_hold_for_every_kind_of_character_in_bounded_memory():
+    name = "deepset/tinyroberta-squad2"
+    tokenizer_of(name).learn_vocabulary()
+    for code in [*range(0x3100), *range(0x3100, 0xD800, 61), *range(0xE000, 0x21000, 61)]:
+        assert_tokenized_as_the_library_does(name, "a{0}1{0}!{0}  {0}'s ".format(chr(code)))
+    assert 45_000 < len(tokenizer_of(name)._byte_level.words) < 50_265 + 32_768
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("change", ["prefix space", "normalizer", "added word"])
+def test_a_byte_level_tokenizer_that_works_otherwise_takes_no_short_cut(change):
+    changed = tokenizers.Tokenizer.from_str(tokenizer_of("deepset/tinyroberta-squad2").definition)
+    if change == "prefix space":
+        changed.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=True)
+    elif change == "normalizer":
+        changed.normalizer = tokenizers.normalizers.Lowercase()
+    else:
+        changed.add_tokens(["Northgate Works"])
+    text = "The Northgate Works"
+    (tokens,) = Tokenizer(changed.to_str(), "changed").documents([text])
+    assert tokens.ids.tolist() == changed.encode(text, add_special_tokens=False).ids
 
 
 @pytest.mark.parametrize("name", KINDS)

@@ -101,4 +101,5 @@ def _numbers(values: Any, count: int) -> tuple[float, ...]:
 
 
 def _logistic(weights: tuple[float, ...], terms: tuple[float, ...]) -> float:
-    return 0.5 + 0.5 * math.tanh(sum(map(float.__mul__, weights, terms)) / 2)
+    (a, b, c), (x, y, z) = weights, terms
+    return 0.5 + 0.5 * math.tanh((a * x + b * y + c * z) / 2)

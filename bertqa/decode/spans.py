@@ -1,5 +1,6 @@
 """The best span of every window in a batch."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ class Reading(NamedTuple):
 
     rank: float  # The margin plus the lexical score: the one scale for all windows.
     margin: float  # The best span's logits, less the no-answer logits.
-    null_logits: list[float]
+    null_logits: tuple[float, float]
     opening: int
     closing: int
     share: float  # The span's probability within the window.
@@ -42,20 +43,20 @@ def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int
 
     openings = (scores[:, 0, :width] + _running_max(scores[:, 1], longest)).argmax(axis=1)
     peaks = np.maximum.reduce(scores, axis=2, keepdims=True)
-    normalizers = (np.log(np.add.reduce(np.exp(scores - peaks), axis=2)) + peaks[:, :, 0]).tolist()
+    normalizers = np.log(np.add.reduce(np.exp(scores - peaks), axis=2)) + peaks[:, :, 0]
 
     readings: list[Reading | None] = []
-    columns = zip(windows, scores, openings.tolist(), logits[:, 0].tolist(), normalizers, strict=True)
-    for window, own, opening, nulls, normalizer in columns:
+    nulls = zip(*logits[:, 0].T.tolist(), strict=True)
+    columns = zip(windows, scores, openings.tolist(), nulls, *normalizers.T.tolist(), strict=True)
+    for window, own, opening, null, of_starts, of_ends in columns:
         closing = opening + int(own[1, opening : opening + longest].argmax())
-        value, null = own.item(0, opening) + own.item(1, closing), sum(nulls)
+        value = own.item(0, opening) + own.item(1, closing)
         if value < BLOCKED / 2:
             readings.append(None)
             continue
-        rank, share = value - null + LEXICAL_WEIGHT * window.lexical, min(1.0, np.e ** (value - sum(normalizer)))
-        readings.append(
-            Reading(rank, value - null, nulls, opening, closing, share, own[:, : window.size].copy(), window)
-        )
+        margin, share = value - (null[0] + null[1]), math.exp(min(0.0, value - of_starts - of_ends))
+        rank = margin + LEXICAL_WEIGHT * window.lexical
+        readings.append(Reading(rank, margin, null, opening, closing, share, own[:, : window.size].copy(), window))
     return readings
 
 

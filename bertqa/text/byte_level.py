@@ -1,14 +1,14 @@
-"""A quicker way for one short text through a byte-level BPE tokenizer, such as RoBERTa's.
+"""Short cuts through a byte-level BPE tokenizer, such as RoBERTa's, that give the very same tokens and offsets.
 
-`tokenizers` spends longer splitting a paragraph into words than a GPU spends reading it. So the words are found here,
-and only merged into tokens there.
+`tokenizers` spends longer splitting a paragraph into words, and handing over offsets, than a GPU spends reading it. So
+words are found here and only merged there, and offsets follow from the tokens' lengths.
 """
 
 import re
 from array import array
 from codecs import charmap_decode
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -17,12 +17,14 @@ from tokenizers import models, pre_tokenizers
 
 from bertqa.arrays import Ints
 
-_LONGEST_TEXT = 8192  # Past this, all cores together are quicker.
 _LONGEST_WORD = 100
 _REMEMBERED = 1 << 15
 
-_WORD = re.compile(r" ?(?:[A-Za-z]+|[0-9]+)|'(?:[stmd]|re|ve|ll)| ?[^\sA-Za-z0-9]+|\s+(?!\S)|\s+", re.ASCII)
-_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+_LETTERS = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02af"
+_WORD = re.compile(
+    rf" [{_LETTERS}]+|[{_LETTERS}]+| ?[0-9]+|'(?:[stmd]|re|ve|ll)| ?[^\s{_LETTERS}0-9]+|\s+(?!\S)|\s+", re.ASCII
+)
+_UNFAMILIAR = re.compile(f"[^\\0-\\x7f{_LETTERS}\u00a1-\u00a9\u00b0\u2010-\u2027]")  # Beyond these letters and signs.
 _SPLITTER = pre_tokenizers.ByteLevel(add_prefix_space=False)
 
 # The vocabulary spells a printable byte as itself, and the others with the letters from U+0100 on.
@@ -31,10 +33,8 @@ _SPELLING = "".join(chr(256 + _UNPRINTABLE.index(byte) if byte in _UNPRINTABLE e
 
 
 class ByteLevel:
-    """Its methods give None for a text that must take the usual way."""
-
     def __init__(self, tokenizer: tokenizers.Tokenizer) -> None:
-        self._tokens_of = lru_cache(_REMEMBERED)(partial(_merge, tokenizer.model))
+        self._tokenizer, self.words = tokenizer, _Words(tokenizer.model)
 
     @staticmethod
     def suits(tokenizer: tokenizers.Tokenizer) -> bool:
@@ -45,59 +45,67 @@ class ByteLevel:
             and splitter.use_regex
             and not splitter.add_prefix_space
             and isinstance(model, models.BPE)
-            and not model.dropout
+            and not (model.dropout or model.continuing_subword_prefix or model.end_of_word_suffix)
+            and all(model.token_to_id(byte) is not None for byte in _SPELLING)
             and all(token.special for token in tokenizer.get_added_tokens_decoder().values())
         )
 
-    def ids(self, text: str) -> list[int] | None:
-        tokens = self._tokens(text)
-        return None if tokens is None else array("i", tokens)[::2].tolist()
-
-    def encode(self, text: str) -> tuple[Ints, Ints] | None:
-        """The ids, and the (tokens, 2) character offsets."""
-        if (tokens := self._tokens(text)) is None:
-            return None
-        table = np.frombuffer(tokens, np.int32)
-        offsets = np.zeros((2, len(table) // 2), np.int32)
-        np.add.accumulate(table[1::2], out=offsets[1])
-        offsets[0, 1:] = offsets[1, :-1]
-        if not text.isascii():
-            characters = np.add.accumulate(np.frombuffer(text.encode(), np.int8) >= -64, dtype=np.int32)
-            offsets[0], offsets[1] = characters.take(offsets[0]) - 1, characters.take(offsets[1] - 1)
-        return table[::2].copy(), offsets.T
-
-    def forget(self) -> None:
-        self._tokens_of.cache_clear()
-
-    def _tokens(self, text: str) -> bytes | None:
-        if len(text) > _LONGEST_TEXT:
-            return None
-        if text.isascii():
+    def ids(self, text: str) -> Ints:
+        if text.isascii() or not _UNFAMILIAR.search(text):
             words: Iterable[str] = _WORD.findall(text)
         else:
-            ends = list(accumulate(map(len, _WORD.findall(_NOT_ASCII.sub(lambda match: _stand_in(match[0]), text)))))
+            ends = list(accumulate(map(len, _WORD.findall(_UNFAMILIAR.sub(lambda match: _stand_in(match[0]), text)))))
             words = map(text.__getitem__, map(slice, [0, *ends], ends))
-        try:
-            return b"".join(map(self._tokens_of, words))
-        except _UnusualWordError:
-            return None
+        return np.frombuffer(bytearray().join(map(self.words.__getitem__, words)), np.int32)
+
+    def offsets(self, text: str, ids: Ints) -> Ints:
+        """(tokens, 2), in characters."""
+        offsets = np.zeros((2, len(ids)), np.int32)
+        np.add.accumulate(self._sizes.take(ids), out=offsets[1])
+        offsets[0, 1:] = offsets[1, :-1]
+        if not text.isascii():
+            begun = np.add.accumulate(np.frombuffer(text.encode(), np.int8) >= -64, dtype=np.int32)
+            offsets[0], offsets[1] = begun.take(offsets[0]) - 1, begun.take(offsets[1] - 1)
+        return offsets.T
+
+    def learn_vocabulary(self) -> None:
+        """Merge each word of the vocabulary now, since most words of most texts are among them."""
+        words = (token.replace(_SPELLING[32], " ") for token in self._tokenizer.get_vocab())
+        self.words.update((word, self.words.merge(word)) for word in words if word.isascii())
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        """Each token's bytes."""
+        vocabulary = self._tokenizer.get_vocab()
+        sizes = np.zeros(max(vocabulary.values()) + 1, np.int32)
+        sizes[list(vocabulary.values())] = list(map(len, vocabulary))
+        return sizes
 
 
-class _UnusualWordError(Exception):
-    pass
+class _Words(dict[str, bytes]):
+    """Each word's int32 ids. Words that were met in texts are forgotten when there are too many."""
 
+    def __init__(self, model: models.BPE) -> None:
+        self._model = model
+        self._met: list[str] = []
 
-def _merge(model: models.BPE, word: str) -> bytes:
-    """Each token's id and number of bytes."""
-    spelled = charmap_decode(word.encode(), "strict", _SPELLING)[0]
-    numbers, unspelled = array("i"), len(spelled)
-    for token in model.tokenize(spelled):
-        size = len(token.value)
-        numbers.extend((token.id, size))
-        unspelled -= size
-    if unspelled or len(word) > _LONGEST_WORD:  # A vocabulary may lack a byte.
-        raise _UnusualWordError
-    return numbers.tobytes()
+    def __missing__(self, word: str) -> bytes:
+        ids = self.merge(word)
+        if len(self._met) >= _REMEMBERED:
+            self.forget()
+        if len(word) <= _LONGEST_WORD:
+            self[word] = ids
+            self._met.append(word)
+        return ids
+
+    def merge(self, word: str) -> bytes:
+        spelled, _ = charmap_decode(word.encode(), "strict", _SPELLING)
+        return array("i", [token.id for token in self._model.tokenize(spelled)]).tobytes()
+
+    def forget(self) -> None:
+        met, self._met = self._met, []
+        for word in met:
+            self.pop(word, None)
 
 
 @lru_cache(_REMEMBERED)

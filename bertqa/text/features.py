@@ -14,11 +14,12 @@ def pack(windows: Sequence[Window], tokenizer: Tokenizer, width: int) -> Inputs:
     ids, segments, mask = np.zeros((3, len(windows), width), np.int32)
     if tokenizer.pad_id:
         ids.fill(tokenizer.pad_id)
+    closing = np.array(tokenizer.closing, np.int32)
     for row, (lead, tokens, _, first, size, length, _) in enumerate(windows):
         start = len(lead)
         ids[row, :start] = lead
         ids[row, start : start + size] = tokens.ids[first : first + size]
-        ids[row, start + size : length] = tokenizer.closing
+        ids[row, start + size : length] = closing
         mask[row, :length] = 1
         if tokenizer.document_segment:
             segments[row, start:length] = tokenizer.document_segment

@@ -93,13 +93,18 @@ class Tokenizer:
         self._byte_level = ByteLevel(inner) if ByteLevel.suits(inner) else None
         self._unknown_id: int = inner.token_to_id("<unk>") or inner.token_to_id("[UNK]") or 0
 
+    def learn_vocabulary(self) -> None:
+        """Spend a fifth of a second now, to tokenize each later paragraph a little sooner."""
+        if self._byte_level:
+            self._byte_level.learn_vocabulary()
+
     def questions(self, texts: Sequence[str]) -> list[list[int]]:
         cleaned = [_encodable(text.strip()) for text in texts]
         if len(texts) > 1:
             encoded = [each.ids for each in self._inner.encode_batch_fast(cleaned)]
         else:
             encoded = [
-                (self._byte_level and self._byte_level.ids(each)) or self._inner.encode(each).ids for each in cleaned
+                self._byte_level.ids(t).tolist() if self._byte_level else self._inner.encode(t).ids for t in cleaned
             ]
         if self._spelled:
             return [[self._unknown_id if i in self._spelled else i for i in ids] for ids in encoded]
@@ -107,19 +112,31 @@ class Tokenizer:
 
     def documents(self, texts: Sequence[str]) -> list[Tokens]:
         cleaned = [_encodable(text) for text in texts]
-        if len(texts) == 1 and self._byte_level and (alone := self._byte_level.encode(cleaned[0])):
-            return [self._join(texts[0], [alone])]
+        if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:
+            return [self._join(texts[0], self._pieces(cleaned))]
         cuts = [pieces.cut(self._inner, text) for text in cleaned]
         encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
         return [self._join(text, list(islice(encoded, len(spans)))) for text, spans in zip(texts, cuts, strict=True)]
 
     def _encode(self, parts: Iterator[tuple[str, int]]) -> Iterator[tuple[Ints, Ints]]:
         while group := list(islice(parts, _PIECES_AT_ONCE)):
-            texts = [text for text, _ in group]
-            encodings = [self._inner.encode(texts[0])] if len(texts) == 1 else self._inner.encode_batch(texts)
-            for encoding, (_, start) in zip(encodings, group, strict=True):
-                offsets = np.fromiter(chain.from_iterable(encoding.offsets), np.int32, 2 * len(encoding))
-                yield np.array(encoding.ids, np.int32), (offsets + start if start else offsets).reshape(-1, 2)
+            for (ids, offsets), (_, start) in zip(self._pieces([text for text, _ in group]), group, strict=True):
+                yield ids, offsets + start if start else offsets
+
+    def _pieces(self, texts: list[str]) -> list[tuple[Ints, Ints]]:
+        """Ids, and (tokens, 2) offsets. A lone text stays on this core: waking others would take longer."""
+        if quick := self._byte_level:
+            many = self._inner.encode_batch_fast(texts) if len(texts) > 1 else []
+            all_ids = [np.array(each.ids, np.int32) for each in many] or [quick.ids(texts[0])]
+            return [(ids, quick.offsets(text, ids)) for text, ids in zip(texts, all_ids, strict=True)]
+        encodings = self._inner.encode_batch(texts) if len(texts) > 1 else [self._inner.encode(texts[0])]
+        return [
+            (
+                np.array(each.ids, np.int32),
+                np.fromiter(chain.from_iterable(each.offsets), np.int32, 2 * len(each)).reshape(-1, 2),
+            )
+            for each in encodings
+        ]
 
     def _join(self, text: str, parts: list[tuple[Ints, Ints]]) -> Tokens:
         ids, offsets = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
