@@ -1,5 +1,6 @@
 """Changes the precision of an ONNX graph that was exported elsewhere."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import onnx
@@ -28,12 +29,12 @@ def convert_export(source: Path, folder: Path, precision: str) -> Path:
 
 
 def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Matrix products run in FP16. Masks, norms and all else that we know nothing of stay in FP32.
+    """MatMuls run in FP16. Masks, norms and all else that we know nothing of stay in FP32.
 
-    That includes the products inside attention: TensorRT-RTX 1.4 cannot compile FP32 ones between FP16 ones.
+    That includes the MatMuls inside attention: TensorRT-RTX 1.4 cannot compile FP32 ones between FP16 ones.
     """
     graph, half, single = model.graph, onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
-    stored = {tensor.name: tensor for tensor in graph.initializer}
+    stored, types = {tensor.name: tensor for tensor in graph.initializer}, _element_types(model)
     aliases = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Identity"}
     nodes, halves = [], {}
 
@@ -42,10 +43,9 @@ def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
         return target
 
     for node in graph.node:
-        weight = stored.get(aliases.get(node.input[1], node.input[1])) if node.op_type == "MatMul" else None
-        # Sizes that are no multiple of 8, such as the head's, gain nothing from tensor cores.
-        unsuited = weight is not None and (weight.data_type != single or any(size % 8 for size in weight.dims))
-        if node.op_type != "MatMul" or unsuited:
+        suited = node.op_type == "MatMul" and single in map(types.get, node.input)
+        weight = stored.get(aliases.get(node.input[1], node.input[1])) if suited else None
+        if not suited or (weight is not None and min(weight.dims) < 8):  # The head gains nothing.
             nodes.append(node)
             continue
         output = node.output[0]
@@ -56,9 +56,29 @@ def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
         right = cast(node.input[1], f"{output}.right", half) if weight is None else halves[weight.name].name
         nodes.append(onnx.helper.make_node("MatMul", [left, right], [f"{output}.half"]))
         cast(f"{output}.half", output, single)
-    if not halves:  # It is in FP16 or quantized already.
-        return model
-    read = {name for node in nodes for name in node.input}
+    read = set(_names_read(nodes))
     kept = [tensor for tensor in graph.initializer if tensor.name in read or tensor.name not in halves]
     changed = onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, [*kept, *halves.values()])
-    return onnx.helper.make_model(changed, opset_imports=model.opset_import, ir_version=model.ir_version)
+    return _with_graph(model, changed)
+
+
+def _element_types(model: onnx.ModelProto) -> dict[str, int]:
+    """Inferred without the weights' values, since a protobuf holds at most 2 GB."""
+    graph = model.graph
+    weights = [onnx.helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer]
+    bare = onnx.helper.make_graph(graph.node, graph.name, [*graph.input, *weights], graph.output)
+    inferred = onnx.shape_inference.infer_shapes(_with_graph(model, bare)).graph
+    return {each.name: each.type.tensor_type.elem_type for each in (*inferred.input, *inferred.value_info)}
+
+
+def _names_read(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
+    for node in nodes:
+        yield from node.input
+        for attribute in node.attribute:  # The body of an If or a Loop reads the outer graph's names.
+            yield from _names_read(attribute.g.node)
+
+
+def _with_graph(model: onnx.ModelProto, graph: onnx.GraphProto) -> onnx.ModelProto:
+    return onnx.helper.make_model(
+        graph, opset_imports=model.opset_import, ir_version=model.ir_version, functions=model.functions
+    )
