@@ -78,7 +78,8 @@ def main():
     def forget():
         """So that no text or word from an earlier pass answers for us."""
         reader._library.clear()
-        reader._tokenizer._byte_level.words.forget()
+        if reader._tokenizer._byte_level:
+            reader._tokenizer._byte_level.words.forget()
 
     def median_of(call, runs=3):
         return float(np.median([forget() or milliseconds_each([call])[0] for _ in range(runs + 1)][1:]))

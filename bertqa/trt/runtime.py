@@ -65,8 +65,10 @@ def take_log() -> str:
 
 def failure(what: str, gpu: Gpu | None) -> BackendError:
     log = take_log()
-    if gpu and (_is_out_of_memory(log) or memory_is_exhausted()):
+    if gpu and _is_out_of_memory(log):
         return out_of_memory(gpu)
+    if gpu and memory_is_exhausted():
+        what = f"{what} {out_of_memory(gpu)}"
     return BackendError(f"{what} TensorRT said: {log or 'nothing'}")
 
 
@@ -88,7 +90,7 @@ def deserialize(plan: bytes, name: str, gpu: Gpu) -> tuple[Any, Any]:
         raise failure(f"{describe()} cannot start on {gpu.name}.", gpu) from error
     engine = runtime.deserialize_cuda_engine(plan)
     if engine is None:
-        raise out_of_memory(gpu) if memory_is_exhausted() else load_error(name, take_log(), gpu)
+        raise failure(f"{name} does not load.", gpu) if memory_is_exhausted() else load_error(name, take_log(), gpu)
     return runtime, engine
 
 
