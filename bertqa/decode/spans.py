@@ -34,8 +34,7 @@ def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int
     """None for a window that holds no whole word."""
     count, width = len(windows), max(window.size for window in windows)
     longest = min(max_answer_length, width)
-    scores = np.empty((count, 2, width + longest - 1), np.float32)
-    scores.fill(BLOCKED)
+    scores = np.full((count, 2, width + longest - 1), BLOCKED, np.float32)
     by_side = logits.transpose(0, 2, 1)
     for row, (lead, tokens, _, first, size, _, _) in enumerate(windows):
         text = by_side[row, :, len(lead) : len(lead) + size]

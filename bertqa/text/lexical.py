@@ -18,7 +18,7 @@ def window_scores(question: Sequence[int], documents: Sequence[tuple[Tokens, ran
         if firsts:
             keys = terms + np.arange(firsts.start, firsts.stop, firsts.step)
             parts.append(tokens.index.searchsorted(keys + room) - tokens.index.searchsorted(keys))
-    counts = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    counts = np.concatenate(parts, axis=1)
     holding = np.add.reduce(counts > 0, axis=1)
     idf = np.log((counts.shape[1] + 1) / (holding + 0.5))
     scores: Array = np.add.reduce(idf[:, None] * (_K1 + 1) * (counts / (counts + _K1)))

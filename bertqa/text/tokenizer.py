@@ -112,7 +112,7 @@ class Tokenizer:
 
     def documents(self, texts: Sequence[str]) -> list[Tokens]:
         cleaned = [_encodable(text) for text in texts]
-        if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:
+        if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:  # The way below takes a tenth longer.
             return [self._join(texts[0], self._pieces(cleaned))]
         cuts = [pieces.cut(self._inner, text) for text in cleaned]
         encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
@@ -126,8 +126,10 @@ class Tokenizer:
     def _pieces(self, texts: list[str]) -> list[tuple[Ints, Ints]]:
         """Ids, and (tokens, 2) offsets. A lone text stays on this core: waking others would take longer."""
         if quick := self._byte_level:
-            many = self._inner.encode_batch_fast(texts) if len(texts) > 1 else []
-            all_ids = [np.array(each.ids, np.int32) for each in many] or [quick.ids(texts[0])]
+            if len(texts) > 1:
+                all_ids = [np.array(each.ids, np.int32) for each in self._inner.encode_batch_fast(texts)]
+            else:
+                all_ids = [quick.ids(texts[0])]
             return [(ids, quick.offsets(text, ids)) for text, ids in zip(texts, all_ids, strict=True)]
         encodings = self._inner.encode_batch(texts) if len(texts) > 1 else [self._inner.encode(texts[0])]
         return [
