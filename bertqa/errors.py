@@ -62,6 +62,19 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return operator.index(value)
 
 
+def optional_whole_number(name: str, value: Any) -> int | None:
+    return None if value is None else whole_number(name, value)
+
+
+@contextmanager
+def writing(target: object) -> Iterator[None]:
+    """Turns a failure to write one of the user's files into an InputError that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote in one of ours."""
     lines = str(error).strip().splitlines()

@@ -16,7 +16,7 @@ from bertqa.decode.calibration import Calibration, choose_calibration
 from bertqa.decode.options import Options, checked_options
 from bertqa.decode.result import Result
 from bertqa.decode.spans import best_spans
-from bertqa.errors import BackendError, InputError, whole_number
+from bertqa.errors import BackendError, InputError, optional_whole_number, whole_number
 from bertqa.progress import Progress, ProgressOption
 from bertqa.stream import Stream
 from bertqa.text.document import Document, tokenize
@@ -58,7 +58,7 @@ class Reader:
         lowercase: bool = True,
         names: Mapping[str, str] | None = None,
     ) -> None:
-        doc_stride = _optional("doc_stride", doc_stride)
+        doc_stride = optional_whole_number("doc_stride", doc_stride)
         max_query_length = whole_number("max_query_length", max_query_length)
         self._request = Request(
             model=model,
@@ -66,8 +66,8 @@ class Reader:
             backend=backend,
             precision=precision,
             device=whole_number("device", device, least=0),
-            batch_size=_optional("batch_size", batch_size),
-            max_seq_length=_optional("max_seq_length", max_seq_length),
+            batch_size=optional_whole_number("batch_size", batch_size),
+            max_seq_length=optional_whole_number("max_seq_length", max_seq_length),
             vocab=vocab,
             plugins=plugins,
             lowercase=lowercase,
@@ -131,7 +131,7 @@ class Reader:
     def features(self, doc: Doc, question: str, *, max_windows: int | None = None) -> Features:
         """The windows as `input_ids`, `segment_ids` and `input_mask`."""
         started = time.perf_counter()
-        ((query,),) = self._queries(self._opened([(doc, question)]), _optional("max_windows", max_windows))
+        ((query,),) = self._queries(self._opened([(doc, question)]), optional_whole_number("max_windows", max_windows))
         inputs = pack(query.windows, self._tokenizer, self.max_seq_length)
         return Features(query, inputs, 1000 * (time.perf_counter() - started))
 
@@ -239,8 +239,9 @@ class Reader:
         return backend
 
 
-def _optional(name: str, value: int | None) -> int | None:
-    return None if value is None else whole_number(name, value)
+def check_reader(reader: object) -> None:
+    if not isinstance(reader, Reader):
+        raise InputError(f"The first argument must be a bertqa.Reader, not {type(reader).__name__}.")
 
 
 def _timing(tokenizing: float, inferring: float, decoding: float) -> dict[str, float]:

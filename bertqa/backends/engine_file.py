@@ -11,7 +11,7 @@ import numpy as np
 from bertqa import cache
 from bertqa.arrays import Inputs
 from bertqa.backends.engine import EngineBackend
-from bertqa.errors import InputError, ModelError, first_line
+from bertqa.errors import ModelError, first_line, writing
 from bertqa.gpu.driver import Gpu
 from bertqa.model.checkpoint import Checkpoint, load_vocabulary
 from bertqa.text.tokenizer import Tokenizer
@@ -44,18 +44,15 @@ def write_engine_file(
     """With a GPU, the engine is checked before it replaces anything."""
     from bertqa.backends.tensorrt import build_plan, check_engine
 
-    try:
-        with cache.replacing(path) as draft, cache.replacing(notes_path(path)) as notes_draft:
-            draft.touch()  # Find out now, not after the build, that the folder cannot be written.
-            draft.write_bytes(build_plan(checkpoint, precision, shapes, gpu, fused))
-            if gpu:
-                check_engine(draft, checkpoint, precision, gpu)
-            sizes = checkpoint.vocabulary_size, checkpoint.segment_types
-            about = cache.file_digest(draft), checkpoint.name, checkpoint.identity, precision
-            notes = Notes(*about, *sizes, checkpoint.tokenizer.definition)
-            notes_draft.write_text(json.dumps({"format": _FORMAT, "version": _VERSION, **notes._asdict()}))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with writing(path), cache.replacing(path) as draft, cache.replacing(notes_path(path)) as notes_draft:
+        draft.touch()  # Find out now, not after the build, that the folder cannot be written.
+        draft.write_bytes(build_plan(checkpoint, precision, shapes, gpu, fused))
+        if gpu:
+            check_engine(draft, checkpoint, precision, gpu)
+        sizes = checkpoint.vocabulary_size, checkpoint.segment_types
+        about = cache.file_digest(draft), checkpoint.name, checkpoint.identity, precision
+        notes = Notes(*about, *sizes, checkpoint.tokenizer.definition)
+        notes_draft.write_text(json.dumps({"format": _FORMAT, "version": _VERSION, **notes._asdict()}))
 
 
 def open_engine_file(

@@ -6,7 +6,7 @@ import os
 from typing import Any, NamedTuple
 
 from bertqa.cache import replacing, user_path
-from bertqa.errors import InputError
+from bertqa.errors import InputError, writing
 from bertqa.render import markup
 from bertqa.render.plots import line_plot
 
@@ -50,16 +50,11 @@ class Latency:
         target = user_path(path)
         if target.suffix.lower() not in (".csv", ".json"):
             raise InputError(f"Cannot tell the format of {target}. End its name in .csv or .json.")
-        try:
-            with replacing(target) as draft, draft.open("w", newline="") as file:
-                if target.suffix.lower() == ".json":
-                    json.dump(self.to_dict(), file, indent=1)
-                else:
-                    csv.writer(file).writerows(
-                        [(*Measurement._fields, "version"), *((*r, _VERSION) for r in self.rows)]
-                    )
-        except OSError as error:
-            raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+        with writing(target), replacing(target) as draft, draft.open("w", newline="") as file:
+            if target.suffix.lower() == ".json":
+                json.dump(self.to_dict(), file, indent=1)
+            else:
+                csv.writer(file).writerows([(*Measurement._fields, "version"), *((*r, _VERSION) for r in self.rows)])
 
     def __repr__(self) -> str:
         def lines(rows: list[list[str]]) -> list[str]:

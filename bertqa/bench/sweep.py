@@ -15,7 +15,7 @@ from bertqa import samples
 from bertqa.bench.report import Latency, Measurement, Stages
 from bertqa.errors import BackendError, InputError, warn, whole_number
 from bertqa.progress import Progress
-from bertqa.reader import Reader
+from bertqa.reader import Reader, check_reader
 from bertqa.shortcut import kept_reader
 from bertqa.text.document import Document
 
@@ -36,9 +36,8 @@ def latency(
     """
     if not isinstance(seconds, Real) or not 0 <= seconds < float("inf"):
         raise InputError(f"seconds must be a number of at least 0, not {seconds!r}.")
-    if reader is not None and not isinstance(reader, Reader):
-        raise InputError(f"The first argument must be a bertqa.Reader, not {type(reader).__name__}.")
-    reader = reader or kept_reader({})
+    reader = kept_reader({}) if reader is None else reader
+    check_reader(reader)
     longest = reader.max_seq_length
     batch_sizes = _sizes("batch_sizes", batch_sizes, (1, 8) if reader.backend == "cpu" else (1, 8, 32))
     lengths = _sizes("lengths", lengths, (min(32, longest), min(128, longest), longest))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from bertqa.cli import options
-from bertqa.errors import InputError, warn, whole_number
+from bertqa.errors import InputError, optional_whole_number, warn, whole_number
 from bertqa.progress import announce
 
 
@@ -36,9 +36,7 @@ def run(parsed: Namespace) -> None:
         raise InputError(f"{parsed.output} is a folder. Give -o the name of a file, such as model.trt.")
     version, device = runtime.describe(), whole_number("--device", given.get("device", 0), least=0)
     checkpoint = load_checkpoint(resolve_model(given.get("model")), given.get("revision"))
-    length = window_length(
-        whole_number("--max-seq-length", given["max_seq_length"]) if "max_seq_length" in given else None, checkpoint
-    )
+    length = window_length(optional_whole_number("--max-seq-length", given.get("max_seq_length")), checkpoint)
     rows = given.get("batch_size", DEFAULT_BATCH)
     least_rows, least_length = (rows, length) if parsed.static else (parsed.min_batch_size, parsed.min_seq_length)
     shapes = Shapes(

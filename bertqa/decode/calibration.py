@@ -9,7 +9,7 @@ from typing import Any
 
 from bertqa.cache import replacing, user_path
 from bertqa.decode.evidence import Evidence
-from bertqa.errors import InputError, ModelError, first_line, warn
+from bertqa.errors import InputError, ModelError, first_line, warn, writing
 from bertqa.render.reports import ScoreQuality, calibration_html
 
 _FORMAT, _VERSION = "bertqa-calibration", 1
@@ -47,11 +47,8 @@ class Calibration:
             "answerable": self._answerable,
             "exact": self._exact,
         }
-        try:
-            with replacing(user_path(path)) as draft:
-                draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
+        with writing(os.fspath(path)), replacing(user_path(path)) as draft:
+            draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
     def _chances(self, evidence: Evidence) -> tuple[float, float]:
         """That there is an answer, and that the best span is it."""

@@ -4,7 +4,7 @@ import math
 from numbers import Real
 from typing import NamedTuple
 
-from bertqa.errors import InputError, whole_number
+from bertqa.errors import InputError, optional_whole_number, whole_number
 
 
 class Options(NamedTuple):
@@ -31,5 +31,5 @@ def checked_options(
         whole_number("max_answer_length", max_answer_length),
         bool(distinct),
         no_answer_threshold if allow_no_answer else math.inf,
-        None if max_windows is None else whole_number("max_windows", max_windows),
+        optional_whole_number("max_windows", max_windows),
     )

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from bertqa.cache import replacing, user_path
 from bertqa.decode.options import checked_options
 from bertqa.decode.result import Result
-from bertqa.errors import InputError, whole_number
+from bertqa.errors import whole_number, writing
 from bertqa.evaluation import metrics
 from bertqa.evaluation.data import Data, load_examples
 from bertqa.evaluation.records import Example
 from bertqa.progress import ProgressOption
-from bertqa.reader import Reader
+from bertqa.reader import Reader, check_reader
 from bertqa.render import markup, reports
 
 MOST_EXAMPLES_SHOWN = 10
@@ -79,13 +79,11 @@ class Evaluation:
                 key: 1e6 if each.score_diff is None else each.score_diff for key, each in classic.items()
             },
         }
-        try:
+        with writing(f"to {os.fspath(folder)}"):
             user_path(folder).mkdir(parents=True, exist_ok=True)
             for name, content in files.items():
                 with replacing(user_path(folder) / name) as draft:
                     draft.write_text(json.dumps(content, indent=1) + "\n")
-        except OSError as error:
-            raise InputError(f"Cannot write to {os.fspath(folder)}: {error.strerror}.") from error
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self.questions:,} questions: exact match {self.exact_match:.2f}, F1 {self.f1:.2f}>"
@@ -126,8 +124,7 @@ def evaluate(
 def answer_examples(
     reader: Reader, examples: list[Example], batch_size: int, progress: ProgressOption, **options: Any
 ) -> list[Result]:
-    if not isinstance(reader, Reader):
-        raise InputError(f"The first argument must be a bertqa.Reader, not {type(reader).__name__}.")
+    check_reader(reader)
     pairs = [(example.context, example.question) for example in examples]
     return reader._answer(pairs, checked_options(**options), progress, whole_number("batch_size", batch_size))
 
