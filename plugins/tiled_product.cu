@@ -27,27 +27,25 @@ __device__ __forceinline__ void prefetch_share(const uint8_t* data, int bytes) {
 template <int Activation, bool Fp8, int Count>
 __device__ __forceinline__ void store(const float (&sums)[Count], const uint32_t (&biases)[Count / 4],
                                       const bertqa_product& p, int first_row, int first_output) {
-  int lane = threadIdx.x % 32, odd = lane % 2;
+  int lane = threadIdx.x % 32;
 #pragma unroll
-  for (int n = 0; n < Count / 4; n += 2)
+  for (int n = 0; n < Count / 4; n += 4)
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      uint32_t pairs[2];
+      uint32_t pairs[4];
 #pragma unroll
-      for (int i = 0; i < 2; ++i) {
+      for (int i = 0; i < 4; ++i) {
         float2 bias = to_floats(biases[n + i]);
         float low = activate<Activation>(fmaf(sums[4 * (n + i) + 2 * r], p.scale, bias.x));
         float high = activate<Activation>(fmaf(sums[4 * (n + i) + 2 * r + 1], p.scale, bias.y));
         pairs[i] = Fp8 ? to_fp8s(low, high) : to_halves(low, high);
       }
-      // Neighbouring lanes trade pairs, so that each writes four values in a row.
-      uint32_t traded = __shfl_xor_sync(~0u, odd ? pairs[0] : pairs[1], 1);
-      uint2 four = odd ? uint2{traded, pairs[1]} : uint2{pairs[0], traded};
-      int row = first_row + lane / 4 + 8 * r, output = first_output + 8 * (n + odd) + 2 * (lane & 2);
-      size_t at = (size_t(row) * p.outputs + output) / 4;
+      uint4 eight = gather_eight(pairs);
+      int row = first_row + lane / 4 + 8 * r;
+      size_t at = (size_t(row) * p.outputs + first_output) / 8 + n + lane % 4;
       if (row >= p.rows) continue;
-      if constexpr (Fp8) static_cast<uint32_t*>(p.out)[at] = four.x | four.y << 16;
-      else static_cast<uint2*>(p.out)[at] = four;
+      if constexpr (Fp8) static_cast<uint2*>(p.out)[at] = {eight.x | eight.y << 16, eight.z | eight.w << 16};
+      else static_cast<uint4*>(p.out)[at] = eight;
     }
 }
 
@@ -73,41 +71,31 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   constexpr int kWarps = 4 * Down * Across, kXBytes = 64 * Down * kBlockBytes;
   constexpr int kStageBytes = kXBytes + Across * Width * kBlockBytes;
   extern __shared__ uint8_t shared[];
-  uint32_t base = (shared_address(shared) + 1023) & ~1023u, barriers = base + pipeline.stages * kStageBytes;
-  auto filled = [&](int stage) { return Barrier{barriers + 16 * stage}; };
-  auto emptied = [&](int stage) { return Barrier{barriers + 16 * stage + 8}; };
+  uint32_t base = (shared_address(shared) + 1023) & ~1023u;
+  Ring ring{base + pipeline.stages * kStageBytes, pipeline.stages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   int first_row = blockIdx.y * 64 * Down, first_output = blockIdx.x * Across * Width;
   int first_block = blockIdx.z * pipeline.blocks;
 
   if (warp == kWarps) {
-    if (lane < pipeline.stages) filled(lane).init(1), emptied(lane).init(kWarps);
+    if (lane < ring.stages) ring.init(lane, kWarps);
     if (lane == 0) asm volatile("prefetch.tensormap [%0];" ::"l"(&x) : "memory");
-    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   __syncthreads();
 
   if (warp == kWarps) {
-    auto copy_weight = [&](int block, int stage) {
-      filled(stage).expect(kStageBytes);
-      copy_tile(base + stage * kStageBytes + kXBytes, weight, first_block + block, first_output, filled(stage));
+    auto copy_weight = [&](int block, const Ring& at) {
+      copy_tile(base + at.stage * kStageBytes + kXBytes, weight, first_block + block, first_output, at.filled());
     };
-    auto copy_x = [&](int block, int stage) {
-      copy_tile(base + stage * kStageBytes, x, first_block + block, first_row, filled(stage));
-    };
-    if (lane == 0)
-      for (int stage = 0; stage < pipeline.stages; ++stage) copy_weight(stage, stage);
+    Ring early = ring;
+    for (int block = 0; lane == 0 && block < ring.stages; ++block, early.advance())
+      early.filled().expect(kStageBytes), copy_weight(block, early);
     __syncwarp();
     wait_for_previous_kernel();
     let_next_kernel_start();
-    if (lane == 0) {
-      for (int stage = 0; stage < pipeline.stages; ++stage) copy_x(stage, stage);
-      for (int block = pipeline.stages, stage = 0, parity = 0; block < pipeline.blocks; ++block) {
-        emptied(stage).wait(parity);
-        copy_weight(block, stage);
-        copy_x(block, stage);
-        if (++stage == pipeline.stages) stage = 0, parity ^= 1;
-      }
+    for (int block = 0; lane == 0 && block < pipeline.blocks; ++block, ring.advance()) {
+      if (block >= ring.stages) ring.claim(kStageBytes), copy_weight(block, ring);
+      copy_tile(base + ring.stage * kStageBytes, x, first_block + block, first_row, ring.filled());
     }
     __syncwarp();
     prefetch_share(pipeline.next, pipeline.next_bytes);
@@ -125,19 +113,18 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
 
   float sums[Width / 2] = {};
   wgmma::pin(sums);
-  for (int block = 0, stage = 0, parity = 0, before = 0; block < pipeline.blocks; ++block) {
-    uint32_t rows = base + stage * kStageBytes + 64 * down * kBlockBytes;
-    uint32_t weights = base + stage * kStageBytes + kXBytes + Width * across * kBlockBytes;
-    filled(stage).wait(parity);
+  Barrier before = {};
+  for (int block = 0; block < pipeline.blocks; ++block, before = ring.emptied(), ring.advance()) {
+    uint32_t rows = base + ring.stage * kStageBytes + 64 * down * kBlockBytes;
+    uint32_t weights = base + ring.stage * kStageBytes + kXBytes + Width * across * kBlockBytes;
+    ring.await_data();
     wgmma::begin();
 #pragma unroll
     for (int k = 0; k < kBlockBytes; k += 32)
       wgmma::multiply<Fp8>(sums, wgmma::describe(rows + k), wgmma::describe(weights + k));
     wgmma::commit();
     wgmma::wait<1>();
-    if (block && lane == 0) emptied(before).arrive();
-    before = stage;
-    if (++stage == pipeline.stages) stage = 0, parity ^= 1;
+    if (block && lane == 0) before.arrive();
   }
   wgmma::wait<0>();
   wgmma::pin(sums);
