@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import random
 import re
 import shutil
 import subprocess
@@ -111,3 +112,14 @@ def test_tuning_finds_each_products_best_method_and_is_not_fooled_by_one_lucky_t
 
     assert fastest_methods(384, 768, 3072, time) == fastest
     assert not lucky
+
+
+def test_tuning_sees_a_gain_of_four_percent_through_three_percent_of_noise():
+    noise = random.Random(0)
+
+    def time(methods):
+        if any(method.launcher == RESIDENT for method in methods):
+            return math.inf
+        return (0.96 if methods[2].launcher == PAIRED else 1) * noise.uniform(0.97, 1.03)
+
+    assert all(fastest_methods(49152, 768, 3072, time)[2] == Method(PAIRED) for _ in range(50))

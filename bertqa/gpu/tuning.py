@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from statistics import fmean
 from typing import NamedTuple
 
 CUBLAS, TILED, RESIDENT, PAIRED = range(4)
@@ -32,21 +33,22 @@ def fastest_methods(rows: int, hidden: int, intermediate: int, time: Callable[[l
     """`time` runs real layers, since neighbouring kernels overlap. It gives infinity for what does not fit."""
     best = [Method()] * 4
 
-    def consider(slot: int, methods: Iterable[Method], patience: float = 1.0) -> None:
+    def consider(slot: int, methods: Iterable[Method], patience: float = 1.0, rounds: int = 1) -> None:
         """Clocks drift as the GPU warms, so a method that looks promising meets the best again, turn by turn."""
         nonlocal best
         trials = [[*best[:slot], method, *best[slot + 1 :]] for method in methods if method != best[slot]]
         best_time = time(best) if trials else 0.0
         for trial in trials:
-            if (taken := time(trial)) < patience * _WORTHWHILE * best_time:
-                best_time, again = time(best), time(trial)
-                if (taken + again) / 2 < _WORTHWHILE * best_time:
+            if time(trial) < patience * _WORTHWHILE * best_time:
+                turns = [(time(best), time(trial)) for _ in range(rounds)]
+                best_time, again = turns[-1]
+                if fmean(new / old for old, new in turns) < _WORTHWHILE:
                     best, best_time = trial, again
 
     products = (3 * hidden, False), (hidden, True), (intermediate, False), (hidden, True)
     for slot, (outputs, feeds_norm) in enumerate(products):
         consider(slot, _tiled_methods(rows, outputs, feeds_norm))
-        consider(slot, _FOR_MANY_ROWS, patience=1.03)
+        consider(slot, _FOR_MANY_ROWS, patience=1.1, rounds=5)  # Long runs vary by more than these gain.
         if best[slot].launcher == CUBLAS:
             consider(slot, _cublas_methods(feeds_norm))
     # What is best for one product depends on how much shared memory its neighbours leave it.
