@@ -29,6 +29,9 @@ class Eager:
         encoded = self.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         return dict(zip(texts, zip(encoded["input_ids"], encoded["offset_mapping"], strict=True), strict=True))
 
+    def answer(self, text, question):
+        return self.answer_many([(text, question)])[0]
+
     @torch.no_grad()
     def answer_many(self, pairs, prepared=None):
         tokenizer, prepared, windows = self.tokenizer, prepared or self.prepare(text for text, _ in pairs), []
@@ -64,11 +67,11 @@ class Eager:
         return [(margin, *divmod(cell, width)) for margin, cell in zip(margins.tolist(), cells.tolist(), strict=True)]
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("squad", help="SQuAD 2.0 dev")
     parser.add_argument("--model")
-    parsed = parser.parse_args()
+    parsed = parser.parse_args(arguments)
     examples, book = load_examples(parsed.squad), long_text(parsed.squad, 10**6)
     pairs = [(example.context, example.question) for example in examples]
     unseen = list(dict(pairs).items())
@@ -89,27 +92,26 @@ def main():
     for words in range(20, 1100, 32):  # So that every bucket has its graph.
         reader.answer("So " * words, "Who?")
 
-    def percentiles(ask, pairs):
-        """Of the median pass in three."""
-        passes = [forget() or milliseconds_each(partial(ask, *pair) for pair in pairs) for _ in range(3)]
-        return np.median(np.percentile(passes, [50, 99], axis=1), axis=1)
+    def percentiles(ask):
+        forget()
+        return np.percentile(milliseconds_each(partial(ask, *pair) for pair in unseen), [50, 99])
 
-    ours, theirs = percentiles(reader.answer, unseen), percentiles(lambda *p: eager.answer_many([p]), unseen[::8])
-    for label, *times in zip(("p50", "p99"), ours, theirs, strict=True):
-        row(f"answer(), {label}", *times)
-    row("answer().nbest, p50", percentiles(lambda *pair: reader.answer(*pair).nbest, unseen[::4])[0], "")
+    # Ours meets each paragraph for the first time. PyTorch gets the better of two passes, to warm up for each length.
+    ours, theirs = percentiles(reader.answer), np.minimum(*(percentiles(eager.answer) for _ in range(2)))
+    with_nbest = percentiles(lambda *pair: reader.answer(*pair).nbest)
+    for label, mine, other, fuller in zip(("p50", "p99"), ours, theirs, with_nbest, strict=True):
+        row(f"answer(), {label}", mine, other)
+        row("  and its nbest", fuller, "")
 
-    predictions = eager.answer_many(pairs)
-    (theirs,) = milliseconds_each([partial(eager.answer_many, pairs)])
-    row("answer_many", median_of(partial(reader.answer_many, pairs)), theirs)
-    results = reader.answer_many(pairs, no_answer_threshold=0)
+    row("answer_many", *(median_of(partial(each.answer_many, pairs)) for each in (reader, eager)))
+    predictions, results = eager.answer_many(pairs), reader.answer_many(pairs, no_answer_threshold=0)
     row("  then every nbest", milliseconds_each([lambda: [result.nbest for result in results]])[0], "")
     row("  F1", f1([result.text for result in results], examples), f1(predictions, examples))
     row("  windows read", sum(result.windows_read for result in results), eager.windows_read)
 
     document, prepared = reader.prepare(book), eager.prepare([book])
     for label, doc, tokens in (("prepared", document, prepared), ("from text", book, None)):
-        theirs = median_of(partial(eager.answer_many, [(book, QUESTION)], tokens), 1)
+        theirs = median_of(partial(eager.answer_many, [(book, QUESTION)], tokens))
         row(f"1 MB, {label}", median_of(partial(reader.answer, doc, QUESTION), 5), theirs)
     row("  windows read", reader.answer(document, QUESTION).windows_read, eager.windows_read)
 

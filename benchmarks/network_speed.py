@@ -34,8 +34,13 @@ def eager_transformers(folder):
     return infer
 
 
-def fixed_shapes(readers, peer, eager):
-    for batch, length in SHAPES:
+def shape_of(text):
+    batch, length = text.split("x")
+    return int(batch), int(length)
+
+
+def fixed_shapes(shapes, readers, peer, eager):
+    for batch, length in shapes:
         inputs, device = ragged_inputs([length] * batch), {}
         calls = {name: partial(reader.infer, inputs) for name, reader in readers.items()}
         if peer:
@@ -90,11 +95,12 @@ def time_by_kernel(name, reader, batch, length):
     print("   ", [tuple(method) for method in reader._backend.encoder.methods(batch * length)])
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--squad", help="SQuAD 2.0 dev, for batches of its real lengths")
+    parser.add_argument("--shapes", nargs="+", default=SHAPES, type=shape_of, metavar="BATCHxLENGTH")
     parser.add_argument("--skip", nargs="*", default=[], choices=PARTS)
-    parsed = parser.parse_args()
+    parsed = parser.parse_args(arguments)
     torch.set_grad_enabled(False)
     with tempfile.TemporaryDirectory() as name:
         folder = write_checkpoint(Path(name), "bert", 768, 12, layers=12, gain=0.8)
@@ -104,11 +110,11 @@ def main():
         peer = None if "peer" in parsed.skip else TorchPeer(load_checkpoint(folder).network)
         print(torch.cuda.get_device_name(), "PyTorch", torch.__version__)
         row("shape", "contender", "host to host", "device", "speed over torch.compile", "relative error")
-        fixed_shapes(readers, peer, None if "eager" in parsed.skip else eager_transformers(folder))
+        fixed_shapes(parsed.shapes, readers, peer, None if "eager" in parsed.skip else eager_transformers(folder))
         if peer and parsed.squad:
             real_lengths(readers, peer, parsed.squad)
         for name in () if "kernels" in parsed.skip else ("cuda fp16", "cuda fp8"):
-            for shape in SHAPES[1:]:
+            for shape in parsed.shapes:
                 time_by_kernel(name, readers[name], *shape)
 
 
