@@ -9,6 +9,9 @@ Array = NDArray[Any]
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
+# A row's best span: its first and last token, or -1 if it has none, and its probability within the row.
+BEST_SPAN = np.dtype([("opening", np.int32), ("closing", np.int32), ("share", np.float32)])
+
 
 class Inputs(NamedTuple):
     """The network's three inputs: int32, (windows, length), C-contiguous."""

@@ -15,7 +15,7 @@ from bertqa.cache import user_path
 from bertqa.decode.calibration import Calibration, choose_calibration
 from bertqa.decode.options import Options, checked_options
 from bertqa.decode.result import Result
-from bertqa.decode.spans import best_spans
+from bertqa.decode.spans import read_logits
 from bertqa.errors import BackendError, InputError, optional_whole_number, whole_number
 from bertqa.progress import Progress, ProgressOption
 from bertqa.stream import Stream
@@ -154,7 +154,7 @@ class Reader:
         started = time.perf_counter()
         options = checked_options(top_k, max_answer_length, distinct, allow_no_answer, no_answer_threshold, None)
         logits, query = _checked_logits(features, logits), features._query
-        readings = best_spans(query.windows, logits, options.max_answer_length) if query.windows else []
+        readings = read_logits(query.windows, logits, options.max_answer_length) if query.windows else []
         result = Result(query, list(filter(None, readings)), options, self._calibration)
         result.timing = _timing(features._milliseconds, 0.0, 1000 * (time.perf_counter() - started))
         return result

@@ -4,13 +4,14 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 
-from bertqa.arrays import Floats
+from bertqa.arrays import Array, Floats, Inputs
 from bertqa.backends.base import Backend
-from bertqa.decode.spans import Reading, best_spans
+from bertqa.decode.spans import Reading, read_logits
 from bertqa.progress import Progress
-from bertqa.text.features import pack
+from bertqa.text.features import pack, pack_edges
 from bertqa.text.tokenizer import Tokenizer
 from bertqa.text.windows import Query, Window
 
@@ -26,6 +27,7 @@ class _Job:
 
 
 _Batch = tuple[list[Window], list[_Job]]
+_Outputs = tuple[Floats, Array | None]  # Logits, and the best spans if the backend found them.
 
 
 class Stream:
@@ -35,6 +37,8 @@ class Stream:
         self._backend, self._tokenizer, self._max_answer_length = backend, tokenizer, max_answer_length
         self._rows = batch_size or backend.batch_rows
         self._tokens = batch_size * backend.limits.length if batch_size else backend.batch_tokens
+        if backend.search:
+            self._tokens = min(self._tokens, backend.batch_tokens)
         self._questions = self._windows = 0
         self._without_windows: list[_Job] = []
         self.tokenize_seconds = self.infer_seconds = 0.0
@@ -44,8 +48,8 @@ class Stream:
     ) -> Iterator[tuple[int, Query, list[Reading]]]:
         """Each question's number, query and readings, as soon as its last window has been read."""
         done = 0
-        for (windows, jobs), logits in self._inferred(self._batches(groups)):
-            for job, reading in zip(jobs, best_spans(windows, logits, self._max_answer_length), strict=True):
+        for (windows, jobs), (logits, spans) in self._inferred(self._batches(groups)):
+            for job, reading in zip(jobs, read_logits(windows, logits, self._max_answer_length, spans), strict=True):
                 if reading:
                     job.readings.append(reading)
                 job.unread -= 1
@@ -80,29 +84,34 @@ class Stream:
                 yield batch
             started = time.perf_counter()
 
-    def _inferred(self, batches: Iterator[_Batch]) -> Iterator[tuple[_Batch, Floats]]:
-        infer, first = self._backend.infer, list(islice(batches, 2))
+    def _inferred(self, batches: Iterator[_Batch]) -> Iterator[tuple[_Batch, _Outputs]]:
+        first = list(islice(batches, 2))
         packed = ((each, pack(each[0], self._tokenizer, each[0][-1].length)) for each in chain(first, batches))
         if len(first) < 2 or not self._backend.runs_apart:
             for batch, inputs in packed:
                 started = time.perf_counter()
-                logits = infer(inputs)
+                outputs = self._infer(batch[0], inputs)
                 self.infer_seconds += time.perf_counter() - started
-                yield batch, logits
+                yield batch, outputs
             return
 
         # A second thread keeps the GPU fed while this one tokenizes what is next and decodes what is done.
         feeder = ThreadPoolExecutor(1, "bertqa-infer")
-        waiting: deque[tuple[_Batch, Future[Floats]]] = deque()
+        waiting: deque[tuple[_Batch, Future[_Outputs]]] = deque()
         try:
             while True:
                 for batch, inputs in islice(packed, _BATCHES_AHEAD - len(waiting)):
-                    waiting.append((batch, feeder.submit(infer, inputs)))
+                    waiting.append((batch, feeder.submit(self._infer, batch[0], inputs)))
                 if not waiting:
                     return
                 (batch, future), started = waiting.popleft(), time.perf_counter()
-                logits = future.result()
+                outputs = future.result()
                 self.infer_seconds += time.perf_counter() - started
-                yield batch, logits
+                yield batch, outputs
         finally:
             feeder.shutdown(cancel_futures=True)
+
+    def _infer(self, windows: list[Window], inputs: Inputs) -> _Outputs:
+        if search := self._backend.search:
+            return search(inputs, partial(pack_edges, windows, windows[-1].length), self._max_answer_length)
+        return self._backend.infer(inputs), None

@@ -77,6 +77,19 @@ int bertqa_paired_product(const bertqa_product* product, void* stream);
 int bertqa_logits(const void* x, const int32_t* packing, int capacity, int width, const void* weight,
                   const void* bias, float* out, int clear, void* stream);
 
+/* A sequence's first and last token with the highest sum of logits, or -1 if it allows no span, and the span's
+ * probability among the tokens that may open and close one. The earliest wins a tie. */
+typedef struct {
+  int32_t opening, closing;
+  float share;
+} bertqa_span;
+enum { BERTQA_OPENS = 1, BERTQA_CLOSES = 2 };
+
+/* The best span of up to `longest` tokens in each of `batch` sequences of up to `length`. `logits` and `edges` are
+ * packed, and `edges` holds the flags above. `firsts` has each sequence's first token, and then their count. */
+int bertqa_best_spans(const float* logits, const uint8_t* edges, const int32_t* firsts, int batch, int length,
+                      int longest, bertqa_span* out, void* stream);
+
 /* The whole network, from host arrays to host logits, as one CUDA graph for each bucket of token counts.
  * Calls on one encoder must not overlap. */
 typedef struct bertqa_encoder bertqa_encoder;
@@ -113,6 +126,13 @@ int bertqa_encoder_add_bucket(bertqa_encoder* encoder, int bucket, const bertqa_
 int bertqa_encoder_run(bertqa_encoder* encoder, const int32_t* ids, const int32_t* segment_ids, const int32_t* mask,
                        int batch, int length, float* logits);
 int bertqa_encoder_missing_bucket(const bertqa_encoder* encoder);
+
+/* The same in two steps, for rows and tokens within the capacity, so that the host can work out `edges` meanwhile.
+ * That is (batch, 2, length): whether a span may open at each token, and close. A start may be left unfinished. */
+int bertqa_encoder_start(bertqa_encoder* encoder, const int32_t* ids, const int32_t* segment_ids, const int32_t* mask,
+                         int batch, int length);
+int bertqa_encoder_finish(bertqa_encoder* encoder, const uint8_t* edges, int longest, float* logits,
+                          bertqa_span* spans);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <map>
 #include <memory>
+#include <numeric>
+#include <utility>
 
 #include "network.cuh"
 
@@ -27,6 +29,13 @@ class OnDevice {
 
 using Graph = std::unique_ptr<CUgraphExec_st, decltype(&cudaGraphExecDestroy)>;
 using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
+
+template <typename Value>
+struct Pinned {
+  Value* data = nullptr;
+  int allocate(size_t count) { return check(cudaMallocHost(&data, count * sizeof(Value))); }
+  ~Pinned() { cudaFreeHost(data); }
+};
 
 // Steps of 64 tokens, and past 1,024 eight steps to each doubling.
 int bucket_for(int tokens) {
@@ -61,20 +70,28 @@ struct bertqa_encoder {
   bertqa_model model;
   Network network;
   cudaStream_t stream = nullptr;
-  int32_t* pinned_inputs = nullptr;
-  float* pinned_logits = nullptr;
+  Pinned<int32_t> inputs, firsts;
+  Pinned<float> logits;
+  Pinned<uint8_t> edges;
+  Pinned<bertqa_span> spans;
   std::map<int, Graph> graphs;
-  std::vector<int> lengths;
+  std::vector<int> lengths;  // Of the current batch's rows, which are padded to `width`.
+  size_t width = 0;
+  bool started = false;  // Whether bertqa_encoder_start has been called, and its batch not yet finished.
   int missing_bucket = 0;
 
   ~bertqa_encoder() {
-    cudaFreeHost(pinned_inputs);
-    cudaFreeHost(pinned_logits);
+    abandon_batch();
     if (stream) cudaStreamDestroy(stream);
   }
 
+  // Ctrl-C can leave a batch on the GPU, still reading the pinned memory.
+  void abandon_batch() {
+    if (std::exchange(started, false)) cudaStreamSynchronize(stream);
+  }
+
   Staging start_batch(int bucket) const {
-    Staging staging(pinned_inputs, bucket);
+    Staging staging(inputs.data, bucket);
     staging.token_count() = staging.tile_count() = 0;
     return staging;
   }
@@ -93,7 +110,7 @@ struct bertqa_encoder {
       return fail(BERTQA_BAD_INPUT, "there is no bucket of %d tokens and %d layers", bucket, layers);
     BERTQA_TRY(check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed)));
     overlap_launches = device_attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
-    int status = network.enqueue(Staging(pinned_inputs, bucket), pinned_logits, methods, layers, stream);
+    int status = network.enqueue(Staging(inputs.data, bucket), logits.data, methods, layers, stream);
     overlap_launches = false;
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
@@ -102,6 +119,39 @@ struct bertqa_encoder {
     if (graph) cudaGraphDestroy(graph);
     out.reset(executable);
     return status ? status : check(error);
+  }
+
+  int measure(const int32_t* ids, const int32_t* segment_ids, const int32_t* mask, int batch, int length) {
+    abandon_batch();
+    width = length;
+    if (!all_below(ids, batch * width, model.words) || !all_below(segment_ids, batch * width, std::max(2, model.segments)))
+      return fail(BERTQA_BAD_INPUT, "an id is out of range");
+    lengths.resize(batch);
+    for (int row = 0; row < batch; ++row) {
+      lengths[row] = length_of(mask + row * width, length);
+      if (lengths[row] < 0 || lengths[row] > model.positions) return fail(BERTQA_BAD_INPUT, "row %d has a bad mask", row);
+    }
+    return BERTQA_OK;
+  }
+
+  int launch_rows(const int32_t* ids, const int32_t* segment_ids, int first, int end, int tokens) {
+    if (!tokens) return BERTQA_OK;
+    auto graph = graphs.find(bucket_for(tokens));
+    if (graph == graphs.end()) return missing_bucket = bucket_for(tokens), BERTQA_NEEDS_BUCKET;
+    Staging staging = start_batch(graph->first);
+    for (int row = first; row < end; ++row) append(staging, ids + row * width, segment_ids + row * width, lengths[row]);
+    return check(cudaGraphLaunch(graph->second.get(), stream));
+  }
+
+  int collect_rows(int first, int end, float* padded) const {
+    BERTQA_TRY(check(cudaStreamSynchronize(stream)));
+    const float* packed = logits.data;
+    for (int row = first; row < end; packed += 2 * lengths[row++]) {
+      if (!all_finite(packed, 2 * lengths[row])) return fail(BERTQA_NOT_FINITE, "the logits are not finite");
+      float* out = padded + 2 * row * width;
+      std::fill(std::copy_n(packed, 2 * lengths[row], out), out + 2 * width, 0.0f);
+    }
+    return BERTQA_OK;
   }
 };
 
@@ -112,8 +162,11 @@ int bertqa_encoder_create(const bertqa_model* model, const bertqa_tensor* tensor
   int capacity = encoder->model.capacity = bucket_for(std::max(model->capacity, model->positions));
   BERTQA_TRY(encoder->network.load(encoder->model, tensors, count));
   BERTQA_TRY(check(cudaStreamCreateWithFlags(&encoder->stream, cudaStreamNonBlocking)));
-  BERTQA_TRY(check(cudaMallocHost(&encoder->pinned_inputs, sizeof(int32_t) * Staging(nullptr, capacity).total_size())));
-  BERTQA_TRY(check(cudaMallocHost(&encoder->pinned_logits, 2 * sizeof(float) * capacity)));
+  BERTQA_TRY(encoder->inputs.allocate(Staging(nullptr, capacity).total_size()));
+  BERTQA_TRY(encoder->firsts.allocate(capacity + 1));
+  BERTQA_TRY(encoder->logits.allocate(2 * capacity));
+  BERTQA_TRY(encoder->edges.allocate(capacity));
+  BERTQA_TRY(encoder->spans.allocate(capacity));
   encoder->lengths.reserve(capacity);
   *out = encoder.release();
   return BERTQA_OK;
@@ -137,6 +190,7 @@ int bertqa_encoder_missing_bucket(const bertqa_encoder* encoder) { return encode
 int bertqa_encoder_time(bertqa_encoder* encoder, int bucket, int length, const bertqa_method* methods, int layers,
                         int repeats, float* milliseconds) {
   OnDevice device(encoder->model.device);
+  encoder->abandon_batch();
   Graph graph(nullptr, cudaGraphExecDestroy);
   BERTQA_TRY(encoder->record(bucket, methods, layers, graph));
   length = std::clamp(length, 1, encoder->model.positions);
@@ -166,36 +220,48 @@ int bertqa_encoder_time(bertqa_encoder* encoder, int bucket, int length, const b
 
 int bertqa_encoder_run(bertqa_encoder* encoder, const int32_t* ids, const int32_t* segment_ids, const int32_t* mask,
                        int batch, int length, float* logits) {
-  const bertqa_model& model = encoder->model;
-  size_t width = length;
-  if (!all_below(ids, batch * width, model.words) || !all_below(segment_ids, batch * width, std::max(2, model.segments)))
-    return fail(BERTQA_BAD_INPUT, "an id is out of range");
-  std::vector<int>& lengths = encoder->lengths;
-  lengths.resize(batch);
-  for (int row = 0; row < batch; ++row) {
-    lengths[row] = length_of(mask + row * width, length);
-    if (lengths[row] < 0 || lengths[row] > model.positions) return fail(BERTQA_BAD_INPUT, "row %d has a bad mask", row);
-  }
-
-  OnDevice device(model.device);
+  OnDevice device(encoder->model.device);
+  BERTQA_TRY(encoder->measure(ids, segment_ids, mask, batch, length));
+  const std::vector<int>& lengths = encoder->lengths;
   for (int first = 0, end = 0; first < batch; first = end) {
     int tokens = 0;
-    while (end < batch && tokens + lengths[end] <= model.capacity) tokens += lengths[end++];
-    if (tokens) {
-      auto graph = encoder->graphs.find(bucket_for(tokens));
-      if (graph == encoder->graphs.end()) return encoder->missing_bucket = bucket_for(tokens), BERTQA_NEEDS_BUCKET;
-      Staging staging = encoder->start_batch(graph->first);
-      for (int row = first; row < end; ++row)
-        encoder->append(staging, ids + row * width, segment_ids + row * width, lengths[row]);
-      BERTQA_TRY(check(cudaGraphLaunch(graph->second.get(), encoder->stream)));
-      BERTQA_TRY(check(cudaStreamSynchronize(encoder->stream)));
-    }
-    const float* packed = encoder->pinned_logits;
-    if (!all_finite(packed, 2 * tokens)) return fail(BERTQA_NOT_FINITE, "the logits are not finite");
-    for (int row = first; row < end; packed += 2 * lengths[row++]) {
-      float* out = logits + 2 * row * width;
-      std::fill(std::copy_n(packed, 2 * lengths[row], out), out + 2 * width, 0.0f);
-    }
+    while (end < batch && tokens + lengths[end] <= encoder->model.capacity) tokens += lengths[end++];
+    BERTQA_TRY(encoder->launch_rows(ids, segment_ids, first, end, tokens));
+    BERTQA_TRY(encoder->collect_rows(first, end, logits));
   }
+  return BERTQA_OK;
+}
+
+int bertqa_encoder_start(bertqa_encoder* encoder, const int32_t* ids, const int32_t* segment_ids, const int32_t* mask,
+                         int batch, int length) {
+  OnDevice device(encoder->model.device);
+  BERTQA_TRY(encoder->measure(ids, segment_ids, mask, batch, length));
+  int64_t tokens = std::accumulate(encoder->lengths.begin(), encoder->lengths.end(), int64_t(0));
+  if (batch < 1 || std::max<int64_t>(batch, tokens) > encoder->model.capacity)
+    return fail(BERTQA_UNSUPPORTED, "%d rows are not one batch of up to %d tokens", batch, encoder->model.capacity);
+  BERTQA_TRY(encoder->launch_rows(ids, segment_ids, 0, batch, tokens));
+  encoder->started = true;
+  return BERTQA_OK;
+}
+
+int bertqa_encoder_finish(bertqa_encoder* encoder, const uint8_t* edges, int longest, float* logits,
+                          bertqa_span* spans) {
+  if (!encoder->started) return fail(BERTQA_UNSUPPORTED, "no batch has been started");
+  OnDevice device(encoder->model.device);
+  int batch = encoder->lengths.size(), widest = 0;
+  int32_t* firsts = encoder->firsts.data;
+  firsts[0] = 0;
+  for (int row = 0; row < batch; ++row) {
+    int length = encoder->lengths[row];
+    const uint8_t *opens = edges + 2 * row * encoder->width, *closes = opens + encoder->width;
+    uint8_t* packed = encoder->edges.data + firsts[row];
+    for (int i = 0; i < length; ++i) packed[i] = (opens[i] ? BERTQA_OPENS : 0) | (closes[i] ? BERTQA_CLOSES : 0);
+    firsts[row + 1] = firsts[row] + length, widest = std::max(widest, length);
+  }
+  BERTQA_TRY(bertqa_best_spans(encoder->logits.data, encoder->edges.data, firsts, batch, widest, longest,
+                               encoder->spans.data, encoder->stream));
+  encoder->started = false;
+  BERTQA_TRY(encoder->collect_rows(0, batch, logits));
+  std::copy_n(encoder->spans.data, batch, spans);
   return BERTQA_OK;
 }

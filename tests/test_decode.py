@@ -123,6 +123,16 @@ def test_to_squad_is_a_softmax_over_overlapping_spans(small):
     assert [entry["probability"] for entry in nbest] == pytest.approx(weights / weights.sum())
 
 
+@pytest.mark.hub
+@pytest.mark.parametrize("distinct", [True, False])
+def test_a_span_is_listed_once_though_blank_tokens_stand_before_it(reader, distinct):
+    features = reader.features("red\n\ngate   lock", "why")
+    logits = np.random.default_rng(0).standard_normal((1, 384, 2), np.float32)
+    places = [(a.start, a.end) for a in reader.decode(features, logits, distinct=distinct).nbest]
+    assert len(set(places)) == len(places)
+    assert distinct or sorted(places) == [(0, 3), (0, 9), (0, 16), (5, 9), (5, 16), (12, 16)]
+
+
 def test_a_result_is_json_and_pickles_and_its_answers_are_frozen(small):
     result = pointing(small, "a \ud83d red b", "red")
     as_dict = json.loads(json.dumps(result.to_dict(), allow_nan=False))

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 import bertqa
 from bertqa.model.checkpoint import load_vocabulary
 from bertqa.text import library, pieces
-from bertqa.text.document import sentence_around, tokenize, tokens_of
+from bertqa.text.document import tokenize, tokens_of
 from bertqa.text.features import pack
+from bertqa.text.sentences import Sentences
 from bertqa.text.tokenizer import Tokenizer
 from bertqa.text.windows import Cutter
 from tests.checkpoints import VOCAB
@@ -52,8 +53,8 @@ def tokenizer_of(name):
 def spans(name, text):
     """Every text that could be an answer."""
     (tokens,) = tokenizer_of(name).documents([text])
-    opens, closes = map(np.flatnonzero, tokens.edges)
-    return [(int(tokens.starts[a]), int(tokens.ends[b])) for a in opens for b in closes if a <= b]
+    opens, closes = map(np.flatnonzero, tokens.places.edges)
+    return [(int(tokens.places.starts[a]), int(tokens.places.ends[b])) for a in opens for b in closes if a <= b]
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -154,8 +155,8 @@ def test_pieces_give_the_tokens_of_the_whole(name, shape):
     assert tokens.ids.tolist() == whole.ids
     if shape in ("prose", "lines"):
         assert len(pieces.cut(tokenizer._inner, text)) > 2
-        assert tokens.ends[tokens.edges[1]].tolist() == [
-            end for (_, end), ok in zip(whole.offsets, tokens.edges[1], strict=True) if ok
+        assert tokens.places.ends[tokens.places.edges[1]].tolist() == [
+            end for (_, end), ok in zip(whole.offsets, tokens.places.edges[1], strict=True) if ok
         ]
 
 
@@ -205,11 +206,20 @@ def test_default_windows_overlap_by_128_tokens(checkpoint):
         ("It rained. Dr. J. Watt paid $3.50 for X. Then he left.", "Dr. J. Watt paid $3.50 for X. Then he left."),
         ("Title\n\nIt was X, they\nsaid! More.", "It was X, they\nsaid!"),
         ("今天。X来了。好", "X来了。"),
+        ("好" * 500 + "。甲 乙X丙 丁。" + "好" * 500, "甲 乙X丙 丁。"),
         ("- one\n- X two\n- three", "- X two"),
     ],
 )
 def test_context_is_the_sentence(text, sentence):
-    assert text[slice(*sentence_around(text, text.index("X"), text.index("X") + 1))] == sentence
+    assert text[slice(*Sentences(text).around(text.index("X"), text.index("X") + 1))] == sentence
+
+
+@given(before=st.integers(0, 3000), after=st.sampled_from([" ", "  \n ", "\n\n"]))
+def test_context_is_the_same_sentence_wherever_it_stands(before, after):
+    sentence = 'Dr. Watt said "take X now."'
+    text = "o" * before + "." + after + sentence + after + "Then more. " * 200
+    at = text.index("X")
+    assert text[slice(*Sentences(text).around(at, at + 1))] == sentence
 
 
 def test_a_text_is_tokenized_once_within_a_bounded_cache(tiny, monkeypatch):

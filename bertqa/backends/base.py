@@ -17,6 +17,11 @@ class Limits(NamedTuple):
     segment_types: int  # With one type, segment ids are ignored.
 
 
+class Search(Protocol):
+    def __call__(self, inputs: Inputs, edges: Callable[[], Array], max_answer_length: int) -> tuple[Floats, Array]:
+        """The logits and each row's BEST_SPAN, for up to `batch_tokens`. It calls `edges` while the network runs."""
+
+
 class Backend(Protocol):
     """Any thread may call."""
 
@@ -26,6 +31,10 @@ class Backend(Protocol):
     batch_tokens: int  # How much work keeps it busy.
     batch_rows: int
     runs_apart: bool  # Whether the CPU is free for other work while it runs.
+
+    @property
+    def search(self) -> Search | None:
+        """Only where the device can find spans itself."""
 
     def infer(self, inputs: Inputs) -> Floats:
         """New, finite (windows, length, 2) logits for any number of windows. Bad values raise InputError."""

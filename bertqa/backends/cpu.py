@@ -25,6 +25,7 @@ _MOST_PADDING = 0.05
 class CpuBackend:
     name = "cpu"
     runs_apart = False
+    search = None
 
     def __init__(
         self,

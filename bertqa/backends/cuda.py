@@ -1,9 +1,12 @@
 """Our own fused kernels."""
 
+from collections.abc import Callable
+from typing import NoReturn
+
 import numpy as np
 
 from bertqa import cache
-from bertqa.arrays import Floats, Inputs
+from bertqa.arrays import BEST_SPAN, Array, Floats, Inputs
 from bertqa.backends.base import Limits, checked_lengths, not_finite
 from bertqa.backends.verify import verify
 from bertqa.errors import BackendError
@@ -44,9 +47,19 @@ class CudaBackend:
     def infer(self, inputs: Inputs) -> Floats:
         logits = np.empty((*inputs.input_ids.shape, 2), np.float32)
         if logits.size and self.encoder.run(inputs, logits):
-            checked_lengths(inputs, self.limits)  # The C side has checked the same, quickly. This says what is wrong.
-            raise not_finite(self.precision)
+            self._explain(inputs)
         return logits
+
+    def search(self, inputs: Inputs, edges: Callable[[], Array], max_answer_length: int) -> tuple[Floats, Array]:
+        rows, width = inputs.input_ids.shape
+        logits, spans = np.empty((rows, width, 2), np.float32), np.empty(rows, BEST_SPAN)
+        if self.encoder.search(inputs, edges, min(max_answer_length, width), logits, spans):
+            self._explain(inputs)
+        return logits, spans
 
     def close(self) -> None:
         self.encoder.close()
+
+    def _explain(self, inputs: Inputs) -> NoReturn:
+        checked_lengths(inputs, self.limits)  # The C side has checked the same, quickly. This says what is wrong.
+        raise not_finite(self.precision)

@@ -23,6 +23,7 @@ class _Profile(NamedTuple):
 class EngineBackend:
     name = "tensorrt"
     runs_apart = True
+    search = None
 
     def __init__(
         self,

@@ -57,7 +57,7 @@ def _read(files: list[str]) -> "Shelf":
 
 
 def _as_text(result: "bertqa.Result") -> str:
-    from bertqa.text.document import sentence_around
+    from bertqa.text.sentences import Sentences
 
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     opening, closing = ("\x1b[1;7m", "\x1b[0m") if coloured else ("[[", "]]")
@@ -66,7 +66,7 @@ def _as_text(result: "bertqa.Result") -> str:
         lines.append(f"A: no answer (score {result.score:.2f})")
     for rank, answer in enumerate(result.nbest if result or len(result.nbest) > 1 else [], 1):
         text = result.documents[answer.document].text
-        left, right = sentence_around(text, answer.start, answer.end)
+        left, right = Sentences(text).around(answer.start, answer.end)
         before, found, after = map(printable, (text[left : answer.start], answer.text, text[answer.end : right]))
         page = f", page {answer.page}" if answer.page else ""
         lines += [

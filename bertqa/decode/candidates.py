@@ -1,10 +1,12 @@
 """The n best spans of a question, across all of its windows."""
 
 import heapq
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from bertqa.arrays import Floats
 from bertqa.decode.spans import BLOCKED, Reading
 
 
@@ -17,61 +19,76 @@ class Span(NamedTuple):
     end_logit: float
 
 
+_Place = tuple[int, int]  # A first and a last token of a document.
+
+
 def top_spans(readings: list[Reading], count: int, max_answer_length: int, distinct: bool) -> list[Span]:
     """Best first. `readings` must be sorted best first too. A window is searched only once it could win a place."""
     queue = [(-reading.rank, number) for number, reading in enumerate(readings)]
     searches: dict[int, _Search] = {}
-    chosen: list[Span] = []
-    places: dict[int, set[tuple[int, int]]] = {}
+    chosen: dict[tuple[int, int, int], Span] = {}  # By characters: a blank token opens where the next one does.
+    taken: list[tuple[int, _Place]] = []
     while queue and len(chosen) < count:
         _, number = heapq.heappop(queue)
         if number not in searches:
             searches[number] = _Search(readings[number], max_answer_length)
-        search = searches[number]
-        span = search.best
-        taken = places.setdefault(span.document, set())
-        if distinct:
-            clash = next(((start, end) for start, end in taken if start < span.end and span.start < end), None)
-        else:
-            clash = (span.start, span.end) if (span.start, span.end) in taken else None
+        search, clash = searches[number], None
+        if distinct and len(searches) > 1:  # A window never offers what overlaps its own spans.
+            first, last = search.place
+            clash = next(((a, b) for at, (a, b) in taken if at == search.document and a <= last and first <= b), None)
         if clash is None:
-            chosen.append(span)
-            taken.add((span.start, span.end))
-        if search.advance((clash or (span.start, span.end)) if distinct else None):
-            heapq.heappush(queue, (-search.best.rank, number))
-    return chosen
+            span = search.span()
+            chosen.setdefault(span[1:4], span)
+            taken.append((search.document, search.place))
+        if search.advance((clash or search.place) if distinct else None):
+            heapq.heappush(queue, (-search.rank, number))
+    return list(chosen.values())
 
 
 class _Search:
     """Every span of one window, as a table of opening by length from which spans are struck out."""
 
     def __init__(self, reading: Reading, max_answer_length: int) -> None:
-        window = self._window = reading.window
-        self._reading, self._longest = reading, min(max_answer_length, window.size)
-        self._starts = window.tokens.starts[window.first : window.first + window.size]
-        self._ends = window.tokens.ends[window.first : window.first + window.size]
-        self._closings = np.arange(window.size)[:, None] + np.arange(self._longest)
-        ends = np.concatenate([reading.logits[1], np.full(self._longest, BLOCKED)])
-        self._table = reading.logits[0, :, None] + ends[self._closings]
+        window = reading.window
+        self.document, self._first, self._places = window.document, window.first, window.tokens.places
+        self._logits, self._longest = reading.logits, min(max_answer_length, window.size)
+        scores = np.full((2, window.size + self._longest), BLOCKED, np.float32)
+        edges = self._places.edges[:, window.first : window.first + window.size]
+        np.copyto(scores[:, : window.size], reading.logits.T, where=edges)
+        by_length = np.ndarray((window.size, self._longest), np.float32, scores[1], strides=(4, 4))
+        self._table = np.add(scores[0, : window.size, None], by_length, order="C")
+
         self._cell = reading.opening, reading.closing - reading.opening
         self._offset = reading.rank - self._table.item(self._cell)
-        self.best = self._span(reading.rank)
+        self.rank, self.place = reading.rank, (window.first + reading.opening, window.first + reading.closing)
 
-    def advance(self, overlapping: tuple[int, int] | None) -> bool:
-        """Strike out the best span, and all that overlap a range of characters. False if none is left."""
-        self._table[self._cell] = BLOCKED
+    def span(self) -> Span:
+        (first, last), (opening, extra) = self.place, self._cell
+        start, end = self._places.starts.item(first), self._places.ends.item(last)
+        start_logit, end_logit = self._logits.item(opening, 0), self._logits.item(opening + extra, 1)
+        return Span(self.rank, self.document, start, end, start_logit, end_logit)
+
+    def advance(self, overlapping: _Place | None) -> bool:
+        """Strike out the best span, or all that overlap a place. False if none is left."""
+        table, longest = self._table, self._longest
         if overlapping:
-            first = int(self._ends.searchsorted(np.int32(overlapping[0]), "right"))
-            rows = slice(max(0, first - self._longest), int(self._starts.searchsorted(np.int32(overlapping[1]))))
-            self._table[rows][self._closings[rows] >= first] = BLOCKED
-        self._cell = divmod(int(self._table.argmax()), self._longest)
-        value = self._table.item(self._cell)
-        if value < BLOCKED / 2:
+            first = max(0, overlapping[0] - self._first)
+            table[first : overlapping[1] - self._first + 1] = BLOCKED
+            before = table[max(0, first - longest) : first]
+            np.minimum(before, _ceilings(longest)[longest - len(before) :], out=before)
+        else:
+            table[self._cell] = BLOCKED
+        cell = int(table.argmax())
+        if (value := table.item(cell)) < BLOCKED / 2:
             return False
-        self.best = self._span(min(value + self._offset, self.best.rank))
+        opening, extra = self._cell = divmod(cell, longest)
+        self.rank = min(value + self._offset, self.rank)
+        self.place = self._first + opening, self._first + opening + extra
         return True
 
-    def _span(self, rank: float) -> Span:
-        opening, closing, logits = self._cell[0], sum(self._cell), self._reading.logits
-        start, end = self._starts.item(opening), self._ends.item(closing)
-        return Span(rank, self._window.document, start, end, logits.item(0, opening), logits.item(1, closing))
+
+@lru_cache(32)
+def _ceilings(longest: int) -> Floats:
+    """For the rows of the table just before a token: BLOCKED where a span reaches it."""
+    steps = np.arange(longest)
+    return np.where(steps[:, None] + steps >= longest, BLOCKED, np.inf).astype(np.float32)

@@ -1,9 +1,8 @@
 """What the logits say for and against the best span: the input to its score."""
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
-
-import numpy as np
 
 from bertqa.decode.spans import Reading
 from bertqa.text.document import Document
@@ -38,21 +37,22 @@ def weigh(readings: list[Reading], documents: list[Document], start: int, end: i
 
 def _share_of_text(reading: Reading, text: str, answer: str) -> float:
     _, tokens, _, first, size, _, _ = reading.window
-    left, right = tokens.starts.item(first), tokens.ends.item(first + size - 1)
+    starts, ends, edges = tokens.places
+    left, right = starts.item(first), ends.item(first + size - 1)
     if text.count(answer, left, right) < 2:
         return reading.share
-    places = []
+    found = []
     while (left := text.find(answer, left, right)) >= 0:
-        places.append(left)
+        found.append(left)
         left += len(answer)
-    found = np.array(places, np.int32)
-    share = reading.share
-    sides = (tokens.starts, found, reading.opening), (tokens.ends, found + len(answer), reading.closing)
-    for logits, (offsets, wanted, own) in zip(reading.logits, sides, strict=True):
-        offsets = offsets[first : first + size]
-        at = np.minimum(offsets.searchsorted(wanted), size - 1)
-        others = [i for i in at[offsets[at] == wanted].tolist() if i != own]
-        share *= 1 + sum(math.exp(min(logits.item(i) - logits.item(own), _NEGLIGIBLE)) for i in others)
+    share, logits = reading.share, reading.logits
+    for side, (offsets, shift, own) in enumerate(((starts, 0, reading.opening), (ends, len(answer), reading.closing))):
+        offsets, others = offsets[first : first + size], 0.0
+        for character in found:
+            at = bisect_left(offsets.data, character + shift)
+            if at != own and at < size and offsets.item(at) == character + shift and edges.item(side, first + at):
+                others += math.exp(min(logits.item(at, side) - logits.item(own, side), _NEGLIGIBLE))
+        share *= 1 + others
     return min(1.0, share)
 
 

@@ -9,7 +9,8 @@ from bertqa.decode.candidates import Span, top_spans
 from bertqa.decode.evidence import share_of_the_rest, weigh
 from bertqa.decode.options import Options
 from bertqa.decode.spans import Reading
-from bertqa.text.document import Document, page_at, sentence_around
+from bertqa.text.document import Document, page_at
+from bertqa.text.sentences import Sentences
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Ranking:
         for share in share_of_the_rest(self._readings, [span.rank for span in spans[1:]]):
             scores.append(min(spare * share, scores[-1], left))
             left -= scores[-1]
-        return [self._answer(span, score) for span, score in zip(spans, scores, strict=True)]
+        sentences = {number: Sentences(self._documents[number].text) for number in {span.document for span in spans}}
+        return [self._answer(span, score, sentences[span.document]) for span, score in zip(spans, scores, strict=True)]
 
     def classic_nbest(self) -> list[dict[str, Any]]:
         """Overlapping spans, each text once, with the empty answer among them where it is allowed."""
@@ -76,11 +78,11 @@ class Ranking:
     def _spans(self, distinct: bool, count: int | None = None) -> list[Span]:
         return top_spans(self._readings, count or self._options.top_k, self._options.max_answer_length, distinct)
 
-    def _answer(self, span: Span, score: float) -> Answer:
+    def _answer(self, span: Span, score: float, sentences: Sentences) -> Answer:
         _, number, start, end, start_logit, end_logit = span
         document = self._documents[number]
         text, page = document.text, page_at(document, start)
-        left, right = sentence_around(text, start, end)
+        left, right = sentences.around(start, end)
         return Answer(
             text[start:end], start, end, score, text[left:right], number, document.source, page, start_logit, end_logit
         )

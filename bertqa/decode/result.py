@@ -10,8 +10,9 @@ from bertqa.decode.ranking import Answer, Ranking
 from bertqa.decode.spans import Reading
 from bertqa.render.answers import result_html
 from bertqa.render.markup import printable
-from bertqa.text.document import Document, page_at, sentence_around
+from bertqa.text.document import Document, page_at
 from bertqa.text.library import Skipped
+from bertqa.text.sentences import Sentences
 from bertqa.text.windows import Query
 
 _MOST_WINDOWS_KEPT = 64  # Their logits take 200 KB.
@@ -73,7 +74,7 @@ class Result:
         if self._nbest:
             return self._nbest[0].context
         text = self.documents[self.document].text
-        return text[slice(*sentence_around(text, self.start, self.end))]
+        return text[slice(*Sentences(text).around(self.start, self.end))]
 
     @property
     def nbest(self) -> list[Answer]:

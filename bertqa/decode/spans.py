@@ -1,12 +1,13 @@
 """The best span of every window in a batch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bertqa.arrays import Floats
+from bertqa.arrays import BEST_SPAN, Array, Floats
+from bertqa.text.features import pack_edges
 from bertqa.text.windows import Window
 
 BLOCKED = -1e30  # Finite, so that sums and differences of blocked logits never make NaN.
@@ -22,41 +23,50 @@ class Reading(NamedTuple):
     opening: int
     closing: int
     share: float  # The span's probability within the window.
-    logits: Floats  # (2, size): start and end, BLOCKED where no answer may open or close.
+    logits: Floats  # (size, 2)
     window: Window
 
     def characters(self) -> tuple[int, int]:
-        tokens, first = self.window.tokens, self.window.first
-        return tokens.starts.item(first + self.opening), tokens.ends.item(first + self.closing)
+        (starts, ends, _), first = self.window.tokens.places, self.window.first
+        return starts.item(first + self.opening), ends.item(first + self.closing)
 
 
-def best_spans(windows: Sequence[Window], logits: Floats, max_answer_length: int) -> list[Reading | None]:
-    """None for a window that holds no whole word."""
-    count, width = len(windows), max(window.size for window in windows)
+def read_logits(
+    windows: Sequence[Window], logits: Floats, max_answer_length: int, spans: Array | None = None
+) -> Iterator[Reading | None]:
+    """None for a window that holds no whole word. `spans` are given if the backend has searched already."""
+    if spans is None:
+        width = max(window.length for window in windows)
+        spans = best_spans(logits[:, :width], pack_edges(windows, width), max_answer_length)
+    nulls = zip(*logits[:, 0].T.tolist(), strict=True)
+    for row, (window, (opening, closing, share), null) in enumerate(zip(windows, spans.tolist(), nulls, strict=True)):
+        if opening < 0:
+            yield None
+            continue
+        lead = len(window.lead)
+        margin = logits.item(row, opening, 0) + logits.item(row, closing, 1) - (null[0] + null[1])
+        rank, own = margin + LEXICAL_WEIGHT * window.lexical, logits[row, lead : lead + window.size].copy()
+        yield Reading(rank, margin, null, opening - lead, closing - lead, share, own, window)
+
+
+def best_spans(logits: Floats, edges: Array, max_answer_length: int) -> Array:
+    """Each row's BEST_SPAN. `plugins/spans.cu` finds the same on a GPU."""
+    count, width, _ = logits.shape
     longest = min(max_answer_length, width)
     scores = np.full((count, 2, width + longest - 1), BLOCKED, np.float32)
-    by_side = logits.transpose(0, 2, 1)
-    for row, (lead, tokens, _, first, size, _, _) in enumerate(windows):
-        text = by_side[row, :, len(lead) : len(lead) + size]
-        np.copyto(scores[row, :, :size], text, where=tokens.edges[:, first : first + size])
+    np.copyto(scores[:, :, :width], logits.transpose(0, 2, 1), where=edges)
 
     openings = (scores[:, 0, :width] + _running_max(scores[:, 1], longest)).argmax(axis=1)
     peaks = np.maximum.reduce(scores, axis=2, keepdims=True)
     normalizers = np.log(np.add.reduce(np.exp(scores - peaks), axis=2)) + peaks[:, :, 0]
 
-    readings: list[Reading | None] = []
-    nulls = zip(*logits[:, 0].T.tolist(), strict=True)
-    columns = zip(windows, scores, openings.tolist(), nulls, *normalizers.T.tolist(), strict=True)
-    for window, own, opening, null, of_starts, of_ends in columns:
+    spans = []
+    for own, opening, (of_starts, of_ends) in zip(scores, openings.tolist(), normalizers.tolist(), strict=True):
         closing = opening + int(own[1, opening : opening + longest].argmax())
         value = own.item(0, opening) + own.item(1, closing)
-        if value < BLOCKED / 2:
-            readings.append(None)
-            continue
-        margin, share = value - (null[0] + null[1]), math.exp(min(0.0, value - of_starts - of_ends))
-        rank = margin + LEXICAL_WEIGHT * window.lexical
-        readings.append(Reading(rank, margin, null, opening, closing, share, own[:, : window.size].copy(), window))
-    return readings
+        share = math.exp(min(0.0, value - of_starts - of_ends))
+        spans.append((opening, closing, share) if value > BLOCKED / 2 else (-1, -1, 0.0))
+    return np.array(spans, BEST_SPAN)
 
 
 def _running_max(values: Floats, length: int) -> Floats:

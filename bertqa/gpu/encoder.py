@@ -1,10 +1,11 @@
-"""The whole network on our own kernels: one C call and one CUDA graph for each batch."""
+"""The whole network on our own kernels: one CUDA graph for each batch."""
 
 import ctypes
 import json
 import math
 import threading
 import weakref
+from collections.abc import Callable
 
 import ml_dtypes
 import numpy as np
@@ -63,17 +64,16 @@ class Encoder:
 
     def run(self, inputs: Inputs, logits: Floats) -> int:
         """Fills `logits`, and gives OK, BAD_INPUT or NOT_FINITE."""
-        ids, segments, mask = inputs
-        arguments = self._handle, _address(ids), _address(segments), _address(mask), *ids.shape, _address(logits)
         with self._lock:
-            if not self._handle:
-                raise BackendError("This Reader is closed. Open a new one.")
-            while (status := self._library.bertqa_encoder_run(*arguments)) == Status.NEEDS_BUCKET:
-                bucket = self._library.bertqa_encoder_missing_bucket(self._handle)
-                self._kernels.call("encoder_add_bucket", self._handle, bucket, _as_c(self.methods(bucket)))
-        if status and status not in (Status.BAD_INPUT, Status.NOT_FINITE):
-            self._kernels.check(status)
-        return int(status)
+            return self._checked(self._launch(self._library.bertqa_encoder_run, inputs, _address(logits)))
+
+    def search(self, inputs: Inputs, edges: Callable[[], Array], longest: int, logits: Floats, spans: Array) -> int:
+        """Like `run`, for a batch within the capacity. It fills `spans` too, and calls `edges` while the GPU works."""
+        with self._lock:
+            if not (status := self._launch(self._library.bertqa_encoder_start, inputs)):
+                allowed, outputs = edges(), (_address(logits), _address(spans))
+                status = self._library.bertqa_encoder_finish(self._handle, _address(allowed), longest, *outputs)
+            return self._checked(status)
 
     def methods(self, bucket: int) -> list[Method]:
         """Timed on first use, and cached."""
@@ -102,6 +102,21 @@ class Encoder:
 
     def close(self) -> None:
         self._release()
+
+    def _launch(self, function: Callable[..., int], inputs: Inputs, *outputs: int) -> int:
+        if not self._handle:
+            raise BackendError("This Reader is closed. Open a new one.")
+        ids, segments, mask = inputs
+        arguments = self._handle, _address(ids), _address(segments), _address(mask), *ids.shape, *outputs
+        while (status := function(*arguments)) == Status.NEEDS_BUCKET:
+            bucket = self._library.bertqa_encoder_missing_bucket(self._handle)
+            self._kernels.call("encoder_add_bucket", self._handle, bucket, _as_c(self.methods(bucket)))
+        return status
+
+    def _checked(self, status: int) -> int:
+        if status and status not in (Status.BAD_INPUT, Status.NOT_FINITE):
+            self._kernels.check(status)
+        return status
 
 
 def _destroy(lock: threading.Lock, library: ctypes.CDLL, handle: ctypes.c_void_p) -> None:

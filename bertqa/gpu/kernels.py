@@ -57,11 +57,14 @@ SIGNATURES = {
     "bertqa_resident_product": "Pip",
     "bertqa_paired_product": "Pp",
     "bertqa_logits": "ppiipppip",
+    "bertqa_best_spans": "pppiiipp",
     "bertqa_encoder_create": "ppip",
     "bertqa_encoder_destroy": "p",
     "bertqa_encoder_time": "piipiip",
     "bertqa_encoder_add_bucket": "pip",
     "bertqa_encoder_run": "ppppiip",
+    "bertqa_encoder_start": "ppppii",
+    "bertqa_encoder_finish": "ppipp",
     "bertqa_encoder_missing_bucket": "p",
 }
 

@@ -1,25 +1,11 @@
 """A text, where it came from, and its tokens once a reader has needed them."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from bertqa.errors import InputError
 from bertqa.files.limits import check_characters
 from bertqa.text.tokenizer import Tokenizer, Tokens
-
-_SENTENCE_REACH = 400
-_SENTENCE_END = re.compile(
-    r"""
-    [.!?\u2026\u3002\uff01\uff1f\u0964\n]    # First, so that the search can skip ahead to one of these.
-    (?: (?<=[\u3002\uff01\uff1f\u0964])
-      | (?<=\n) (?=[ \t\r]*[-*\#|\u2022\n])  # a blank line, list item or table row
-      | (?<!\n) (?<!\b[A-Z]\.) (?<!\b(?:[DM]r|Ms|St|No|vs)\.) (?<!\b(?:Mrs|e\.g|i\.e)\.)  # no abbreviation
-        ["'\u201d\u2019)\]]* (?=\s+[^\sa-z])
-    )
-    """,
-    re.VERBOSE,
-)
 
 
 class Document:
@@ -71,20 +57,3 @@ def tokenize(documents: Iterable[Document], tokenizer: Tokenizer) -> None:
 
 def tokens_of(document: Document, tokenizer: Tokenizer) -> Tokens:
     return document._tokens[tokenizer.key]
-
-
-def sentence_around(text: str, start: int, end: int) -> tuple[int, int]:
-    """The range of the sentence, or sentences, that hold `text[start:end]`."""
-    left, right = max(0, start - _SENTENCE_REACH), min(len(text), end + _SENTENCE_REACH)
-    if left:
-        left = max(left, text.find(" ", left, start))
-    if right < len(text):
-        right = max(end, text.rfind(" ", end, right)) if " " in text[end:right] else right
-    for match in _SENTENCE_END.finditer(text, left, right):
-        if match.end() <= start:
-            left = match.end()
-        elif match.end() >= end:
-            right = match.end()
-            break
-    sentence = text[left:right]
-    return min(start, right - len(sentence.lstrip())), max(end, left + len(sentence.rstrip()))

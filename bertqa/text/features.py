@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bertqa.arrays import Inputs, Ints
+from bertqa.arrays import Array, Inputs, Ints
 from bertqa.render.windows import WindowView, windows_html
 from bertqa.text.tokenizer import Tokenizer
 from bertqa.text.windows import Query, Window
@@ -24,6 +24,14 @@ def pack(windows: Sequence[Window], tokenizer: Tokenizer, width: int) -> Inputs:
         if tokenizer.document_segment:
             segments[row, start:length] = tokenizer.document_segment
     return Inputs(ids, segments, mask)
+
+
+def pack_edges(windows: Sequence[Window], width: int) -> Array:
+    """(windows, 2, width): where in each row an answer may open, and close."""
+    edges = np.zeros((len(windows), 2, width), np.bool_)
+    for row, (lead, tokens, _, first, size, _, _) in enumerate(windows):
+        edges[row, :, len(lead) : len(lead) + size] = tokens.places.edges[:, first : first + size]
+    return edges
 
 
 class Features(Mapping[str, Ints]):
@@ -50,8 +58,8 @@ class Features(Mapping[str, Ints]):
         views = [
             WindowView(
                 window.document,
-                int(window.tokens.starts[window.first]),
-                int(window.tokens.ends[window.first + window.size - 1]),
+                int(window.tokens.places.starts[window.first]),
+                int(window.tokens.places.ends[window.first + window.size - 1]),
                 window.first,
                 window.size,
             )

@@ -1,9 +1,8 @@
 """Text to token ids with exact character offsets."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import chain, islice
 
 import numpy as np
@@ -13,7 +12,7 @@ from bertqa.arrays import Array, Ints
 from bertqa.errors import ModelError, first_line
 from bertqa.text import pieces
 from bertqa.text.byte_level import ByteLevel
-from bertqa.text.words import word_edges
+from bertqa.text.words import Places, find_places
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LEADING_CONTROLS = re.compile("[\x01-\x08\x0b\x0e-\x1f\x7f\x8f\x9f]+")
@@ -40,15 +39,17 @@ class Terms:
         return terms
 
 
-@dataclass(frozen=True, eq=False)
 class Tokens:
-    """A tokenized document."""
+    """A tokenized document. Its places may be left to find later, while a GPU is reading its ids."""
 
-    ids: Ints
-    starts: Ints
-    ends: Ints
-    edges: Array  # (2, tokens): may an answer open here, and close here?
-    terms: Terms
+    def __init__(self, ids: Ints, places: Places | Callable[[], Places], terms: Terms) -> None:
+        self.ids, self._places, self.terms = ids, places, terms
+
+    @property
+    def places(self) -> Places:
+        if callable(places := self._places):
+            places = self._places = places()
+        return places
 
     @cached_property
     def index(self) -> Array:
@@ -112,8 +113,9 @@ class Tokenizer:
 
     def documents(self, texts: Sequence[str]) -> list[Tokens]:
         cleaned = [_encodable(text) for text in texts]
-        if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:  # The way below takes a tenth longer.
-            return [self._join(texts[0], self._pieces(cleaned))]
+        if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:
+            ids, offsets = self._alone(cleaned[0])
+            return [self._tokens(ids, lambda: find_places(texts[0], offsets()))]
         cuts = [pieces.cut(self._inner, text) for text in cleaned]
         encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
         return [self._join(text, list(islice(encoded, len(spans)))) for text, spans in zip(texts, cuts, strict=True)]
@@ -123,28 +125,33 @@ class Tokenizer:
             for (ids, offsets), (_, start) in zip(self._pieces([text for text, _ in group]), group, strict=True):
                 yield ids, offsets + start if start else offsets
 
-    def _pieces(self, texts: list[str]) -> list[tuple[Ints, Ints]]:
-        """Ids, and (tokens, 2) offsets. A lone text stays on this core: waking others would take longer."""
+    def _alone(self, text: str) -> tuple[Ints, Callable[[], Ints]]:
+        """Ids, and a function that gives the offsets. It stays on this core: waking others would take longer."""
         if quick := self._byte_level:
-            if len(texts) > 1:
-                all_ids = [np.array(each.ids, np.int32) for each in self._inner.encode_batch_fast(texts)]
-            else:
-                all_ids = [quick.ids(texts[0])]
+            ids = quick.ids(text)
+            return ids, partial(quick.offsets, text, ids)
+        encoding = self._inner.encode(text)
+        return np.array(encoding.ids, np.int32), partial(_offsets, encoding)
+
+    def _pieces(self, texts: list[str]) -> list[tuple[Ints, Ints]]:
+        """Ids, and (tokens, 2) offsets."""
+        if quick := self._byte_level:
+            all_ids = [np.array(each.ids, np.int32) for each in self._inner.encode_batch_fast(texts)]
             return [(ids, quick.offsets(text, ids)) for text, ids in zip(texts, all_ids, strict=True)]
-        encodings = self._inner.encode_batch(texts) if len(texts) > 1 else [self._inner.encode(texts[0])]
-        return [
-            (
-                np.array(each.ids, np.int32),
-                np.fromiter(chain.from_iterable(each.offsets), np.int32, 2 * len(each)).reshape(-1, 2),
-            )
-            for each in encodings
-        ]
+        return [(np.array(each.ids, np.int32), _offsets(each)) for each in self._inner.encode_batch(texts)]
 
     def _join(self, text: str, parts: list[tuple[Ints, Ints]]) -> Tokens:
         ids, offsets = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return self._tokens(ids, find_places(text, offsets))
+
+    def _tokens(self, ids: Ints, places: Places | Callable[[], Places]) -> Tokens:
         if self._spelled:
-            ids[np.isin(ids, self._spelled)] = self._unknown_id
-        return Tokens(ids, *word_edges(text, offsets), self._terms)
+            ids = np.where(np.isin(ids, self._spelled), np.int32(self._unknown_id), ids)
+        return Tokens(ids, places, self._terms)
+
+
+def _offsets(encoding: tokenizers.Encoding) -> Ints:
+    return np.fromiter(chain.from_iterable(encoding.offsets), np.int32, 2 * len(encoding)).reshape(-1, 2)
 
 
 def _encodable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,14 @@ _SCRIPTS_WITHOUT_SPACES = re.compile(
 _EMOJI_MODIFIERS = re.compile("[\ufe00-\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e01ef]")
 _INSIDE_A_NUMBER = re.compile("[.,](?<=[0-9].)(?=[0-9])")
 _CHARACTERS_AT_ONCE = 1 << 20
+
+
+class Places(NamedTuple):
+    """Where a text's tokens lie."""
+
+    starts: Ints
+    ends: Ints
+    edges: Array  # (2, tokens): may an answer open here, and close here?
 
 
 def _kind(character: str) -> int:
@@ -63,8 +72,7 @@ def _kinds(text: str) -> Array:
     return kinds
 
 
-def word_edges(text: str, offsets: Ints) -> tuple[Ints, Ints, Array]:
-    """Each token's first and end character, and a (2, tokens) array of whether it may open and close an answer."""
+def find_places(text: str, offsets: Ints) -> Places:
     before = _kinds(f" {text} ")
     at = before[1:]
     for separator in _INSIDE_A_NUMBER.finditer(text):
@@ -92,4 +100,4 @@ def word_edges(text: str, offsets: Ints) -> tuple[Ints, Ints, Array]:
     apart = ends[:-1] <= starts[1:]  # Byte-level tokens can share one character.
     edges[0, 1:] &= apart
     edges[1, :-1] &= apart
-    return starts.astype(np.int32), ends.astype(np.int32), edges
+    return Places(starts.astype(np.int32), ends.astype(np.int32), edges)

@@ -14,6 +14,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import bertqa
+from bertqa.backends.base import as_inputs
 from tests.checkpoints import FAMILIES, ragged_inputs, relative_error, write_checkpoint
 
 pytestmark = pytest.mark.gpu
@@ -72,6 +73,38 @@ def test_batches_past_the_capacity_are_split(checkpoint, backend):
             relative_error(reader.infer(inputs), bertqa.Reader(checkpoint(), backend="cpu").infer(inputs), inputs)
             < 1e-2
         )
+
+
+@pytest.mark.parametrize("doc", [TEXT, TEXT[:90], [TEXT[:700], "", "x" * 90], "\u200d"], ids=range(4))
+@pytest.mark.parametrize("longest", [1, 30, 10**12])
+def test_spans_found_on_the_gpu_are_those_that_decode_finds(checkpoint, doc, longest):
+    options = {"max_answer_length": longest, "allow_no_answer": False}
+    with bertqa.Reader(checkpoint(), backend="cuda", max_seq_length=64) as reader:
+        found, features = reader.answer(doc, "When?", **options), reader.features(doc, "When?")
+        decoded = reader.decode(features, reader.infer(features), **options)
+    assert (found.start, found.end, found.score_diff) == (decoded.start, decoded.end, decoded.score_diff)
+    assert [(a.start, a.end) for a in found.nbest] == [(a.start, a.end) for a in decoded.nbest]
+    assert [a.score for a in found.nbest] == pytest.approx([a.score for a in decoded.nbest], abs=1e-5)
+
+
+def test_a_batch_left_on_the_gpu_does_not_disturb_the_next(checkpoint):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    long = as_inputs(ragged_inputs([384] * 100))
+    with bertqa.Reader(checkpoint(), backend="cuda") as reader:
+        expected = reader.answer(TEXT, "When?").nbest
+        for _ in range(3):
+            with pytest.raises(KeyboardInterrupt):
+                reader._backend.search(long, interrupt, 30)
+            assert reader.answer(TEXT, "When?").nbest == expected
+
+
+def test_evaluate_may_ask_for_batches_past_the_capacity(checkpoint):
+    data = [{"context": TEXT, "question": f"When was gate {n} painted?", "answers": ["1900"]} for n in range(9)]
+    with bertqa.Reader(checkpoint(), backend="cuda", max_seq_length=128, batch_size=4) as reader:
+        large, small = (bertqa.evaluate(reader, data, batch_size=size).outcomes for size in (500, 1))
+    assert [each.score for each in large] == pytest.approx([each.score for each in small], abs=1e-2)
 
 
 def test_bad_features_are_refused_and_leave_it_usable(checkpoint, backend):

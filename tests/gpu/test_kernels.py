@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from bertqa.arrays import BEST_SPAN
 from bertqa.gpu.kernels import FP8, FP16, FP32, GELU, IDENTITY, RELU, Product
 from tests.checkpoints import ragged_inputs, relative_error
 
@@ -169,3 +170,25 @@ def test_logits_return_to_their_padded_places(kernels, device, width):
     kernels.call("logits", device.put(x), packing, capacity, width, device.put(weight), device.put(bias), out, 1, None)
     assert relative_error(device.get(out)[real], wide(x[: real.sum()]) @ wide(weight).T + bias) < 1e-5
     assert not device.get(out)[~real].any()
+
+
+@pytest.mark.parametrize("longest", [1, 30, 2**31 - 1])
+@pytest.mark.parametrize("ties", [False, True])
+def test_best_spans_agree_with_trying_every_span(kernels, device, longest, ties):
+    lengths = [1, 1, 2, 0, 33, 255, 256, 257, 512, 700, *[3] * 200]
+    firsts = np.cumsum([0, *lengths], dtype=np.int32)
+    logits = draw(firsts[-1], 2, scale=3, kind=FP32)
+    logits, edges = logits.round() if ties else logits, RANDOM.integers(4, size=firsts[-1], dtype=np.uint8)
+    out = device.poisoned((len(lengths),), BEST_SPAN)
+    kernels.call("best_spans", *map(device.put, (logits, edges, firsts)), len(lengths), 700, longest, out, None)
+    scores = np.where(edges[:, None] & [1, 2], logits, -np.inf)
+    for (opening, closing, share), first, length in zip(device.get(out).tolist(), firsts[:-1], lengths, strict=True):
+        starts, ends = scores[first : first + length].T
+        extra = np.arange(length) - np.arange(length)[:, None]
+        table = np.where((extra >= 0) & (extra < longest), starts[:, None] + ends, -np.inf)
+        if table.max(initial=-np.inf) == -np.inf:
+            assert (opening, closing) == (-1, -1)
+        else:
+            assert (opening, closing) == divmod(table.argmax(), length)
+            total = np.exp(wide(starts)).sum() * np.exp(wide(ends)).sum()
+            assert share == pytest.approx(np.exp(table.max()) / total, rel=1e-4)
