@@ -62,17 +62,18 @@ class Stream:
             yield job.number, job.query, []
 
     def _batches(self, groups: Iterable[list[Query]]) -> Iterator[_Batch]:
+        """What is left of one group joins the next, since a GPU is tuned anew for each size of batch."""
         started = time.perf_counter()
+        batch: _Batch = ([], [])
         for queries in groups:
             jobs = [_Job(number, query) for number, query in enumerate(queries, self._questions)]
             rows = [(window, job) for job in jobs for window in job.query.windows]
-            rows.sort(key=lambda row: row[0].length)
             self._without_windows += [job for job in jobs if not job.unread]
             self._questions, self._windows = self._questions + len(jobs), self._windows + len(rows)
+            rows = sorted(chain(zip(*batch, strict=True), rows), key=lambda row: row[0].length)
             self.tokenize_seconds += time.perf_counter() - started
 
-            batch: _Batch = ([], [])
-            tokens = 0
+            batch, tokens = ([], []), 0
             for window, job in rows:
                 if tokens and (tokens + window.length > self._tokens or len(batch[0]) == self._rows):
                     yield batch
@@ -80,9 +81,9 @@ class Stream:
                 batch[0].append(window)
                 batch[1].append(job)
                 tokens += window.length
-            if tokens:
-                yield batch
             started = time.perf_counter()
+        if batch[0]:
+            yield batch
 
     def _inferred(self, batches: Iterator[_Batch]) -> Iterator[tuple[_Batch, _Outputs]]:
         first = list(islice(batches, 2))

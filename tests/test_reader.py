@@ -77,6 +77,13 @@ def test_batch_neighbours_change_nothing(checkpoint, tiny, batch_size, overlappe
     assert_same(reader.answer_many(iter(PAIRS)), [tiny.answer(*pair) for pair in PAIRS])
 
 
+def test_every_batch_but_the_last_is_full(checkpoint, monkeypatch):
+    monkeypatch.setattr("bertqa.reader._QUESTIONS_AT_ONCE", 8)
+    reader, steps = bertqa.Reader(checkpoint(), backend="cpu", batch_size=5), []
+    reader.answer_many([(FACT, WHO)] * 22, progress=lambda done, _: steps.append(done))
+    assert steps == [5, 10, 15, 20, 22]
+
+
 def test_the_three_steps_are_answer(tiny):
     features = [tiny.features(*pair) for pair in PAIRS]
     assert_same([tiny.decode(each, tiny.infer(each)) for each in features], tiny.answer_many(PAIRS))
