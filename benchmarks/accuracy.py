@@ -30,13 +30,13 @@ def with_pytorch(model):
     return reader
 
 
-def main(arguments=None):
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("squad")
     parser.add_argument("--model")
     parser.add_argument("--backends", nargs="+", default=["cuda:fp16", "cuda:fp8", "tensorrt:fp16", "pytorch:fp32"])
     parser.add_argument("--articles", action="store_true", help="also whole articles, on the first backend")
-    parsed = parser.parse_args(arguments)
+    parsed = parser.parse_args()
     examples = load_examples(parsed.squad)
     row("backend", "work", "exact match", "F1")
     for name in parsed.backends:

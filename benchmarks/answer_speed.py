@@ -67,11 +67,11 @@ class Eager:
         return [(margin, *divmod(cell, width)) for margin, cell in zip(margins.tolist(), cells.tolist(), strict=True)]
 
 
-def main(arguments=None):
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("squad", help="SQuAD 2.0 dev")
     parser.add_argument("--model")
-    parsed = parser.parse_args(arguments)
+    parsed = parser.parse_args()
     examples, book = load_examples(parsed.squad), long_text(parsed.squad, 10**6)
     pairs = [(example.context, example.question) for example in examples]
     unseen = list(dict(pairs).items())

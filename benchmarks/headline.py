@@ -1,8 +1,13 @@
 """The README's GPU figures in one run, each beside its baseline."""
 
 import argparse
+import subprocess
+import sys
 
-from benchmarks import accuracy, answer_speed, network_speed
+
+def run(name, *arguments):
+    """In a process of its own, since what suits one PyTorch baseline would slow another."""
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], check=True)
 
 
 def main():
@@ -11,9 +16,9 @@ def main():
     parser.add_argument("--model")
     parsed = parser.parse_args()
     arguments = [parsed.squad, *(["--model", parsed.model] if parsed.model else [])]
-    answer_speed.main(arguments)
-    accuracy.main([*arguments, "--backends", "cuda:fp16", "cuda:fp8", "pytorch:fp32"])
-    network_speed.main(["--shapes", "1x384", "32x384", "128x384", "--skip", "eager", "tensorrt", "kernels"])
+    run("answer_speed", *arguments)
+    run("accuracy", *arguments, "--backends", "cuda:fp16", "cuda:fp8", "pytorch:fp32")
+    run("network_speed", "--shapes", "1x384", "32x384", "128x384", "--skip", "eager", "tensorrt", "kernels")
 
 
 if __name__ == "__main__":

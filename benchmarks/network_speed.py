@@ -95,12 +95,12 @@ def time_by_kernel(name, reader, batch, length):
     print("   ", [tuple(method) for method in reader._backend.encoder.methods(batch * length)])
 
 
-def main(arguments=None):
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--squad", help="SQuAD 2.0 dev, for batches of its real lengths")
     parser.add_argument("--shapes", nargs="+", default=SHAPES, type=shape_of, metavar="BATCHxLENGTH")
     parser.add_argument("--skip", nargs="*", default=[], choices=PARTS)
-    parsed = parser.parse_args(arguments)
+    parsed = parser.parse_args()
     torch.set_grad_enabled(False)
     with tempfile.TemporaryDirectory() as name:
         folder = write_checkpoint(Path(name), "bert", 768, 12, layers=12, gain=0.8)
