@@ -179,8 +179,9 @@ class Reader:
         self, pairs: Sequence[Any], options: Options, progress: ProgressOption, batch_size: int | None = None
     ) -> list[Result]:
         started = time.perf_counter()
-        stream = Stream(self._open_backend(), self._tokenizer, batch_size, options.max_answer_length)
-        groups = self._queries(self._opened(pairs), options.max_windows)
+        backend = self._open_backend()
+        stream = Stream(backend, self._tokenizer, batch_size, options.max_answer_length)
+        groups = self._queries(self._opened(pairs), options.max_windows, defer=bool(backend.search))
         stream.tokenize_seconds += time.perf_counter() - started
         results: list[Any] = [None] * len(pairs)
         with Progress(progress, "Reading", " windows") as bar:
@@ -218,11 +219,13 @@ class Reader:
             opened.append((shelves[key], question))
         return opened
 
-    def _queries(self, opened: list[tuple[Shelf, str]], max_windows: int | None) -> Iterator[list[Query]]:
+    def _queries(
+        self, opened: list[tuple[Shelf, str]], max_windows: int | None, defer: bool = False
+    ) -> Iterator[list[Query]]:
         """Groups that are large enough to sort into even batches, and small enough to hold."""
         for at in range(0, len(opened), _QUESTIONS_AT_ONCE):
             chunk = opened[at : at + _QUESTIONS_AT_ONCE]
-            tokenize((document for shelf, _ in chunk for document in shelf.documents), self._tokenizer)
+            tokenize((document for shelf, _ in chunk for document in shelf.documents), self._tokenizer, defer)
             group, windows = [], 0
             for (shelf, question), ids in zip(chunk, self._tokenizer.questions([q for _, q in chunk]), strict=True):
                 group.append(self._cutter.cut(shelf, question, ids, max_windows))

@@ -37,7 +37,7 @@ class Stream:
         self._backend, self._tokenizer, self._max_answer_length = backend, tokenizer, max_answer_length
         self._rows = batch_size or backend.batch_rows
         self._tokens = batch_size * backend.limits.length if batch_size else backend.batch_tokens
-        if backend.search:
+        if backend.search:  # Unlike `infer`, it cannot split a batch.
             self._tokens = min(self._tokens, backend.batch_tokens)
         self._questions = self._windows = 0
         self._without_windows: list[_Job] = []

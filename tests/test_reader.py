@@ -1,6 +1,7 @@
 """The Reader as a whole: options, batching, threads, and real answers."""
 
 import dataclasses
+import pickle
 import subprocess
 import sys
 import time
@@ -87,6 +88,12 @@ def test_every_batch_but_the_last_is_full(checkpoint, monkeypatch):
 def test_the_three_steps_are_answer(tiny):
     features = [tiny.features(*pair) for pair in PAIRS]
     assert_same([tiny.decode(each, tiny.infer(each)) for each in features], tiny.answer_many(PAIRS))
+
+
+def test_features_survive_pickling(tiny):
+    features = tiny.features(FACT + " It rang.", WHO)
+    copied = pickle.loads(pickle.dumps(features))
+    assert tiny.decode(copied, tiny.infer(copied)).nbest == tiny.decode(features, tiny.infer(features)).nbest
 
 
 def test_eight_threads_get_the_results_of_one(tiny):

@@ -181,6 +181,13 @@ def test_windows_cover_every_token_and_keep_half_for_the_document(count, length,
     assert seen == set(range(len(ids)))
 
 
+@pytest.mark.parametrize("name", KINDS)
+@given(text=TEXTS)
+def test_deferred_places_are_the_same(name, text):
+    (now,), (later,) = (tokenizer_of(name).documents([text], defer) for defer in (False, True))
+    assert [each.tolist() for each in later.places] == [each.tolist() for each in now.places]
+
+
 def test_features_are_berts_three_inputs(checkpoint):
     features = bertqa.Reader(checkpoint(), backend="cpu", max_seq_length=10, doc_stride=3).features(
         "a b c d e f g", "Hello world"

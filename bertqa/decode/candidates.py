@@ -27,19 +27,20 @@ def top_spans(readings: list[Reading], count: int, max_answer_length: int, disti
     queue = [(-reading.rank, number) for number, reading in enumerate(readings)]
     searches: dict[int, _Search] = {}
     chosen: dict[tuple[int, int, int], Span] = {}  # By characters: a blank token opens where the next one does.
-    taken: list[tuple[int, _Place]] = []
+    places: dict[int, list[_Place]] = {}
     while queue and len(chosen) < count:
         _, number = heapq.heappop(queue)
         if number not in searches:
             searches[number] = _Search(readings[number], max_answer_length)
         search, clash = searches[number], None
+        taken = places.setdefault(search.document, [])
         if distinct and len(searches) > 1:  # A window never offers what overlaps its own spans.
             first, last = search.place
-            clash = next(((a, b) for at, (a, b) in taken if at == search.document and a <= last and first <= b), None)
+            clash = next(((a, b) for a, b in taken if a <= last and first <= b), None)
         if clash is None:
             span = search.span()
-            chosen.setdefault(span[1:4], span)
-            taken.append((search.document, search.place))
+            chosen.setdefault((span.document, span.start, span.end), span)
+            taken.append(search.place)
         if search.advance((clash or search.place) if distinct else None):
             heapq.heappush(queue, (-search.rank, number))
     return list(chosen.values())
@@ -55,6 +56,7 @@ class _Search:
         scores = np.full((2, window.size + self._longest), BLOCKED, np.float32)
         edges = self._places.edges[:, window.first : window.first + window.size]
         np.copyto(scores[:, : window.size], reading.logits.T, where=edges)
+        # A sliding window over the end logits, made several times as fast as by `sliding_window_view`.
         by_length = np.ndarray((window.size, self._longest), np.float32, scores[1], strides=(4, 4))
         self._table = np.add(scores[0, : window.size, None], by_length, order="C")
 

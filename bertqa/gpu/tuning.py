@@ -45,10 +45,11 @@ def fastest_methods(rows: int, hidden: int, intermediate: int, time: Callable[[l
                 if fmean(new / old for old, new in turns) < _WORTHWHILE:
                     best, best_time = trial, again
 
+    patience, rounds = (1.1, 5) if rows > _MOST_TILED_ROWS else (1.03, 1)  # Long runs vary by as much as ours gain.
     products = (3 * hidden, False), (hidden, True), (intermediate, False), (hidden, True)
     for slot, (outputs, feeds_norm) in enumerate(products):
         consider(slot, _tiled_methods(rows, outputs, feeds_norm))
-        consider(slot, _FOR_MANY_ROWS, patience=1.1, rounds=5)  # Long runs vary by more than these gain.
+        consider(slot, _FOR_MANY_ROWS, patience, rounds)
         if best[slot].launcher == CUBLAS:
             consider(slot, _cublas_methods(feeds_norm))
     # What is best for one product depends on how much shared memory its neighbours leave it.

@@ -48,10 +48,10 @@ def page_at(document: Document, character: int) -> int | None:
     return bisect_right(document._page_starts, character) or None
 
 
-def tokenize(documents: Iterable[Document], tokenizer: Tokenizer) -> None:
+def tokenize(documents: Iterable[Document], tokenizer: Tokenizer, defer: bool = False) -> None:
     """Tokenize, all in one batch, the documents that this tokenizer has not seen."""
     if new := list(dict.fromkeys(each for each in documents if tokenizer.key not in each._tokens)):
-        for document, tokens in zip(new, tokenizer.documents([each.text for each in new]), strict=True):
+        for document, tokens in zip(new, tokenizer.documents([each.text for each in new], defer), strict=True):
             document._tokens[tokenizer.key] = tokens
 
 

@@ -111,11 +111,13 @@ class Tokenizer:
             return [[self._unknown_id if i in self._spelled else i for i in ids] for ids in encoded]
         return encoded
 
-    def documents(self, texts: Sequence[str]) -> list[Tokens]:
+    def documents(self, texts: Sequence[str], defer: bool = False) -> list[Tokens]:
+        """With `defer`, a lone short text's places wait until they are needed, and hold on to memory until then."""
         cleaned = [_encodable(text) for text in texts]
         if len(texts) == 1 and len(texts[0]) <= pieces.PIECE_CHARACTERS:
             ids, offsets = self._alone(cleaned[0])
-            return [self._tokens(ids, lambda: find_places(texts[0], offsets()))]
+            places = partial(_places, texts[0], offsets)
+            return [self._tokens(ids, places if defer else places())]
         cuts = [pieces.cut(self._inner, text) for text in cleaned]
         encoded = self._encode((text[a:b], a) for text, spans in zip(cleaned, cuts, strict=True) for a, b in spans)
         return [self._join(text, list(islice(encoded, len(spans)))) for text, spans in zip(texts, cuts, strict=True)]
@@ -148,6 +150,10 @@ class Tokenizer:
         if self._spelled:
             ids = np.where(np.isin(ids, self._spelled), np.int32(self._unknown_id), ids)
         return Tokens(ids, places, self._terms)
+
+
+def _places(text: str, offsets: Callable[[], Ints]) -> Places:
+    return find_places(text, offsets())
 
 
 def _offsets(encoding: tokenizers.Encoding) -> Ints:
