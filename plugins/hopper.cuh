@@ -79,6 +79,14 @@ __device__ __forceinline__ float activate(float x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(curve));
   return fmaf(half_x, curve, half_x);
 }
+
+// Two neighbouring sums of a product as its outputs, packed.
+template <int Activation, bool Fp8>
+__device__ __forceinline__ uint32_t output_pair(const float* sums, float scale, float2 bias) {
+  float low = activate<Activation>(fmaf(sums[0], scale, bias.x));
+  float high = activate<Activation>(fmaf(sums[1], scale, bias.y));
+  return Fp8 ? to_fp8s(low, high) : to_halves(low, high);
+}
 #endif
 
 }  // namespace bertqa

@@ -41,11 +41,8 @@ __device__ __forceinline__ void store(const float (&sums)[2][kWidth / 2], const 
     for (int r = 0; r < 4; ++r) {
       uint32_t pairs[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const float* pair = &sums[r / 2][4 * (n + i) + 2 * (r % 2)];
-        pairs[i] = to_halves(activate<Activation>(fmaf(pair[0], p.scale, biases[i].x)),
-                             activate<Activation>(fmaf(pair[1], p.scale, biases[i].y)));
-      }
+      for (int i = 0; i < 4; ++i)
+        pairs[i] = output_pair<Activation, false>(&sums[r / 2][4 * (n + i) + 2 * (r % 2)], p.scale, biases[i]);
       uint4 eight = gather_eight(pairs);
       int row = first_row + 64 * (r / 2) + 8 * (r % 2) + lane / 4;
       if (row < p.rows) static_cast<uint4*>(p.out)[(size_t(row) * p.outputs + first_output) / 8 + n + lane % 4] = eight;

@@ -46,11 +46,9 @@ __device__ __forceinline__ void store(const float (&sums)[Count], const uint32_t
 #pragma unroll
       for (int pair = 0; pair < Run / 2; ++pair) {
         int n = piece * Run / 2 + pair;
-        float2 bias = to_floats(biases[n]);
-        float low = activate<Activation>(fmaf(sums[4 * n + 2 * r], p.scale, bias.x));
-        float high = activate<Activation>(fmaf(sums[4 * n + 2 * r + 1], p.scale, bias.y));
-        if constexpr (Run == 8) words[pair] = to_halves(low, high);
-        else words[pair / 2] |= to_fp8s(low, high) << 16 * (pair % 2);
+        uint32_t packed = output_pair<Activation, Run != 8>(&sums[4 * n + 2 * r], p.scale, to_floats(biases[n]));
+        if constexpr (Run == 8) words[pair] = packed;
+        else words[pair / 2] |= packed << 16 * (pair % 2);
       }
       if (row < p.rows) out[4 * piece] = {words[0], words[1], words[2], words[3]};
     }

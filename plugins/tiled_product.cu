@@ -34,12 +34,8 @@ __device__ __forceinline__ void store(const float (&sums)[Count], const uint32_t
     for (int r = 0; r < 2; ++r) {
       uint32_t pairs[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        float2 bias = to_floats(biases[n + i]);
-        float low = activate<Activation>(fmaf(sums[4 * (n + i) + 2 * r], p.scale, bias.x));
-        float high = activate<Activation>(fmaf(sums[4 * (n + i) + 2 * r + 1], p.scale, bias.y));
-        pairs[i] = Fp8 ? to_fp8s(low, high) : to_halves(low, high);
-      }
+      for (int i = 0; i < 4; ++i)
+        pairs[i] = output_pair<Activation, Fp8>(&sums[4 * (n + i) + 2 * r], p.scale, to_floats(biases[n + i]));
       uint4 eight = gather_eight(pairs);
       int row = first_row + lane / 4 + 8 * r;
       size_t at = (size_t(row) * p.outputs + first_output) / 8 + n + lane % 4;

@@ -33,15 +33,15 @@ def top_spans(readings: list[Reading], count: int, max_answer_length: int, disti
         if number not in searches:
             searches[number] = _Search(readings[number], max_answer_length)
         search, clash = searches[number], None
+        first, last = place = search.place
         taken = places.setdefault(search.document, [])
         if distinct and len(searches) > 1:  # A window never offers what overlaps its own spans.
-            first, last = search.place
             clash = next(((a, b) for a, b in taken if a <= last and first <= b), None)
         if clash is None:
             span = search.span()
             chosen.setdefault((span.document, span.start, span.end), span)
-            taken.append(search.place)
-        if search.advance((clash or search.place) if distinct else None):
+            taken.append(place)
+        if search.advance((clash or place) if distinct else None):
             heapq.heappush(queue, (-search.rank, number))
     return list(chosen.values())
 
@@ -62,7 +62,12 @@ class _Search:
 
         self._cell = reading.opening, reading.closing - reading.opening
         self._offset = reading.rank - self._table.item(self._cell)
-        self.rank, self.place = reading.rank, (window.first + reading.opening, window.first + reading.closing)
+        self.rank = reading.rank
+
+    @property
+    def place(self) -> _Place:
+        opening, extra = self._cell
+        return self._first + opening, self._first + opening + extra
 
     def span(self) -> Span:
         (first, last), (opening, extra) = self.place, self._cell
@@ -83,9 +88,8 @@ class _Search:
         cell = int(table.argmax())
         if (value := table.item(cell)) < BLOCKED / 2:
             return False
-        opening, extra = self._cell = divmod(cell, longest)
+        self._cell = divmod(cell, longest)
         self.rank = min(value + self._offset, self.rank)
-        self.place = self._first + opening, self._first + opening + extra
         return True
 
 

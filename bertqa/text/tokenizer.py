@@ -104,9 +104,7 @@ class Tokenizer:
         if len(texts) > 1:
             encoded = [each.ids for each in self._inner.encode_batch_fast(cleaned)]
         else:
-            encoded = [
-                self._byte_level.ids(t).tolist() if self._byte_level else self._inner.encode(t).ids for t in cleaned
-            ]
+            encoded = [self._alone(text)[0].tolist() for text in cleaned]
         if self._spelled:
             return [[self._unknown_id if i in self._spelled else i for i in ids] for ids in encoded]
         return encoded
