@@ -95,8 +95,9 @@ class Batcher:
     def _run_now(self, windows: list[Window]) -> _Outputs:
         inputs = self._pack(windows)
         pending = self._backend.submit(inputs)
-        # Offsets are first needed here, so they are found while the GPU runs. A lone window leaves time for its scopes.
-        if len(windows) == 1:
+        # Offsets and BM25 scores are first needed here, so they are found while the GPU runs.
+        _ = windows[0].match.prior
+        if len(windows) == 1 and self._backend.is_async:  # A lone window leaves time for its scopes too.
             windows[0].tokens.scopes(windows[0].first, windows[0].size)
         return pending.best_spans(pack_boundaries(windows, inputs.input_ids.shape[1]), self._max_answer_length)
 

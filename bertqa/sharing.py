@@ -1,7 +1,6 @@
 """Lets threads that each ask one short question share a batch."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -9,7 +8,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_RECHECK_SECONDS = 0.05  # In case Ctrl-C stopped a leader before it woke anyone.
+_RECHECK_SECONDS = 0.05  # In case Ctrl-C stopped a thread before it left the queue, or woke the next.
 
 
 class _Entry(Generic[Item, Outcome]):
@@ -28,30 +27,35 @@ class SharedBatches(Generic[Item, Outcome]):
     """
 
     def __init__(self) -> None:
-        self._waiting: deque[_Entry[Item, Outcome]] = deque()
+        self._waiting: dict[_Entry[Item, Outcome], None] = {}  # In order of arrival.
         self._leader = threading.RLock()  # Unlike a Lock, only the thread that holds it can release it.
 
     def run(self, key: Hashable, item: Item, run_all: Callable[[list[Item]], list[Outcome]]) -> Outcome:
         """Items share a call of `run_all` if their keys are equal."""
         own: _Entry[Item, Outcome] = _Entry(key, item)
-        self._waiting.append(own)
+        self._waiting[own] = None
         try:
             while own.outcome is None:
                 try:
-                    if has_led := self._leader.acquire(blocking=False):
+                    if has_led := not self._answered() and self._leader.acquire(blocking=False):
                         self._lead(own, run_all)
                 finally:
                     try:  # noqa: SIM105  (Ctrl-C could land inside a context manager, before the release.)
                         self._leader.release()
                     except RuntimeError:
                         pass
-                if not has_led:
-                    own.wake.acquire(timeout=_RECHECK_SECONDS)
+                if not has_led and not own.wake.acquire(timeout=_RECHECK_SECONDS):
+                    for each in self._answered():
+                        self._waiting.pop(each, None)
             return own.outcome
         finally:
-            self._waiting.remove(own)
-            if self._waiting:
-                _wake(next((each for each in list(self._waiting) if each.outcome is None), None))
+            self._waiting.pop(own, None)
+            if self._waiting and not self._answered():
+                _wake(next(iter(list(self._waiting)), None))
+
+    def _answered(self) -> list[_Entry[Item, Outcome]]:
+        """Those whose threads have yet to wake. The next batch waits for them, since they may bring more questions."""
+        return [each for each in list(self._waiting) if each.outcome is not None]
 
     def _lead(self, own: _Entry[Item, Outcome], run_all: Callable[[list[Item]], list[Outcome]]) -> None:
         """If this raises, the others' work is still waiting, and one of them leads next."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,35 @@ class Match(NamedTuple):
 _ONLY_WINDOW = Match()
 
 
+class _WindowScores:
+    """The BM25 scores of a question's windows. They wait for their first use, which may be while a GPU reads."""
+
+    def __init__(self, question: str, laid: list[tuple[Tokens, range]], room: int) -> None:
+        self._question, self._laid, self._room = question, laid, room
+
+    @cached_property
+    def below_best(self) -> Array:
+        documents = [(tokens.terms, _ranges(tokens, firsts, self._room)) for tokens, firsts in self._laid if firsts]
+        scores = window_scores(self._question, documents)
+        return np.subtract(scores, scores.max())
+
+
+class LexicalMatch(NamedTuple):
+    """A `Match` by the question's words alone."""
+
+    scores: _WindowScores
+    number: int
+    relevance: None = None
+
+    @property
+    def lexical(self) -> float:
+        return float(self.scores.below_best.item(self.number))
+
+    @property
+    def prior(self) -> float:
+        return LEXICAL_WEIGHT * self.lexical
+
+
 class Window(NamedTuple):
     """One row of the network's input: `prefix`, then a run of a document's tokens, then the last special token."""
 
@@ -39,7 +69,7 @@ class Window(NamedTuple):
     first: int
     size: int
     length: int  # Of the whole row.
-    match: Match
+    match: Match | LexicalMatch
 
     def characters(self) -> tuple[int, int]:
         starts, ends, _ = self.tokens.offsets
@@ -89,20 +119,16 @@ class WindowSplitter:
 
         laid = [(tokens, self._firsts(tokens, room)) for tokens in (tokens_of(d, self.tokenizer) for d in documents)]
         places = [(number, tokens, first) for number, (tokens, firsts) in enumerate(laid) for first in firsts]
-        total, lexical = len(places), [0.0] * len(places)
-        if total > 1:
-            scores = window_scores(question, [(t.terms, _ranges(t, firsts, room)) for t, firsts in laid if firsts])
-            if max_windows is not None and max_windows < total:
-                best = np.sort(np.argsort(-scores, kind="stable")[:max_windows])
-                places, scores = [places[i] for i in best], scores[best]
-            lexical = (scores - scores.max()).tolist()
+        total, scores = len(places), _WindowScores(question, laid, room)
+        chosen: Iterable[int] = range(total)
+        if max_windows is not None and max_windows < total:
+            chosen = np.sort(np.argsort(-scores.below_best, kind="stable")[:max_windows]).tolist()
 
         windows = []
-        for (number, tokens, first), score in zip(places, lexical, strict=True):
-            size = min(room, len(tokens.ids) - first)
-            windows.append(
-                Window(prefix, tokens, number, first, size, fixed + size, Match(LEXICAL_WEIGHT * score, score))
-            )
+        for place in chosen:
+            number, tokens, first = places[place]
+            size, match = min(room, len(tokens.ids) - first), LexicalMatch(scores, place) if total > 1 else _ONLY_WINDOW
+            windows.append(Window(prefix, tokens, number, first, size, fixed + size, match))
         return Query(question, documents, windows, total)
 
     def split_passages(self, passages: Iterable[tuple[Tokens, int, Match]], question_ids: list[int]) -> list[Window]:
