@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,7 +115,7 @@ class Catalogue:
         return {
             number: (
                 document,
-                Passage(_text(text), start, end, scores[number], _optional(source), page, json.loads(meta)),
+                Passage(_text(text), start, end, scores[number], _optional(source), page, _meta(meta)),
             )
             for number, document, text, start, end, source, page, meta in rows
         }
@@ -185,6 +185,10 @@ def _blob(text: str) -> bytes:
 
 def _text(blob: bytes) -> str:
     return blob.decode("utf-8", "surrogatepass")
+
+
+def _meta(stored: str) -> Any:
+    return None if stored == "null" else json.loads(stored)  # Most documents have none, and parsing is slow.
 
 
 def _optional(blob: bytes | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from functools import cache, partial
 from typing import Any, NoReturn, Self
 
@@ -176,6 +177,12 @@ def searcher_of(index: Index) -> Searcher:
 def index_like(index: Index, doc: Doc) -> Index:
     """Other documents, in memory, with the same reranker."""
     return Index(doc, progress=False, **index._reranking)
+
+
+def add_in_background(index: Index, document: Document, committer: Executor) -> None:
+    """For an index in memory. `committer` does the last of the work, and the first search waits for it."""
+    index._store.terms.committer = committer
+    index.add(document)
 
 
 def documents_of(index: Index, source: str | None = None) -> Iterator[Document]:

@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -17,10 +17,12 @@ from bertqa.model.checkpoint import load_checkpoint
 from bertqa.model.heads import HeadKind
 from bertqa.model.hub import is_hub_name
 
-_ROWS_AT_ONCE = 2048
+_TOKENS_AT_ONCE = 49_152  # What a large GPU takes in one launch.
 _LONGEST_QUESTION = 64
 _REMEMBERED_PASSAGES = 8192
 _DEFAULT_EMBEDDER_IDENTITY = "5e27f4a79a6493f7efaaf2f27a544a66"  # So that a copy under another name is known for an E5.
+
+_Row = tuple[Ints, Ints]  # The ids before a text, and the text's own.
 
 _opening = threading.Lock()
 
@@ -42,19 +44,36 @@ class _PooledEncoder:
         self._tokenizer, self._length = self.checkpoint.tokenizer, min(DEFAULT_LENGTH, self.checkpoint.max_length)
         self.backend = first_working(specs, self.checkpoint, Request(precision=precision, device=device), self._length)
 
-    def _run(self, rows: Sequence[tuple[list[int], Ints]], segment: int) -> Floats:
-        """Each row is the ids before a text, and the text's own, which are cut to fit."""
-        suffix, outputs = self._tokenizer.suffix, np.empty((len(rows), self.checkpoint.pooled_width), np.float32)
-        for first in range(0, len(rows), _ROWS_AT_ONCE):
-            chunk = rows[first : first + _ROWS_AT_ONCE]
-            ids, segments, mask = np.zeros((3, len(chunk), self._length), np.int32)
-            for row, (prefix, text) in enumerate(chunk):
-                end = min(len(prefix) + len(text), self._length - len(suffix))
-                ids[row, : len(prefix)], ids[row, len(prefix) : end] = prefix, text[: end - len(prefix)]
-                ids[row, end : end + len(suffix)] = suffix
-                segments[row, len(prefix) : end + len(suffix)], mask[row, : end + len(suffix)] = segment, 1
-            outputs[first : first + len(chunk)] = self.backend.infer(Inputs(ids, segments, mask))
-        return outputs
+    def _run(self, rows: Iterable[_Row], segment: int) -> Floats:
+        """A GPU reads each batch while the rows of the next are being made."""
+        outputs, pending = [np.empty((0, self.checkpoint.pooled_width), np.float32)], None
+        for batch in self._batches(rows):
+            earlier, pending = pending, self.backend.submit(self._pack(batch, segment))
+            if earlier:
+                outputs.append(earlier.outputs())
+        return np.concatenate([*outputs, pending.outputs()] if pending else outputs)
+
+    def _batches(self, rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+        """Texts are cut to fit."""
+        batch: list[_Row] = []
+        tokens, after = 0, len(self._tokenizer.suffix)
+        for prefix, text in rows:
+            kept = text[: self._length - after - len(prefix)]
+            if (tokens := tokens + (length := len(prefix) + len(kept) + after)) > _TOKENS_AT_ONCE:
+                yield batch
+                batch, tokens = [], length
+            batch.append((prefix, kept))
+        if batch:
+            yield batch
+
+    def _pack(self, rows: list[_Row], segment: int) -> Inputs:
+        suffix = np.array(self._tokenizer.suffix, np.int32)
+        starts, lengths = np.array([(len(prefix), len(prefix) + len(text) + len(suffix)) for prefix, text in rows]).T
+        columns = np.arange(lengths.max())
+        is_real = columns < lengths[:, None]
+        ids = np.zeros(is_real.shape, np.int32)
+        ids[is_real] = np.concatenate([part for row in rows for part in (*row, suffix)])
+        return Inputs(ids, (is_real & (columns >= starts[:, None])) * np.int32(segment), is_real.astype(np.int32))
 
 
 class Reranker(_PooledEncoder):
@@ -68,20 +87,24 @@ class Reranker(_PooledEncoder):
         if self.checkpoint.pooled_width > 2:
             raise ModelError(f"{model} has {self.checkpoint.pooled_width} classes, and a reranker has one or two.")
 
-    def relevance(self, pairs: Sequence[tuple[str, str]]) -> Floats:
-        """A logit for each (question, passage)."""
-        tokenizer, questions = self._tokenizer, list(dict.fromkeys(question for question, _ in pairs))
-        longest = min(_LONGEST_QUESTION, self._length // 2)
-        prefixes = {
-            question: tokenizer.prefix + ids[:longest] + tokenizer.separator
-            for question, ids in zip(questions, tokenizer.questions(questions), strict=True)
-        }
+    def relevance(self, groups: Iterable[Sequence[tuple[str, str]]]) -> Floats:
+        """A logit for each (question, passage). A group is tokenized together, when the network is ready for it."""
+        prefixes: dict[str, Ints] = {}
+        rows = (row for pairs in groups for row in self._rows(pairs, prefixes))
+        logits = self._run(rows, self._tokenizer.document_segment)
+        return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+
+    def _rows(self, pairs: Sequence[tuple[str, str]], prefixes: dict[str, Ints]) -> list[_Row]:
+        """`prefixes` keeps each question's ids for the groups that follow."""
+        tokenizer, longest = self._tokenizer, min(_LONGEST_QUESTION, self._length // 2)
+        questions = list({question for question, _ in pairs if question not in prefixes})
+        for question, ids in zip(questions, tokenizer.questions(questions), strict=True):
+            prefixes[question] = np.array(tokenizer.prefix + ids[:longest] + tokenizer.separator, np.int32)
         if len(known := self._known) > _REMEMBERED_PASSAGES:
             known = self._known = {}
         new = list({text for _, text in pairs if text not in known})
         known.update(zip(new, tokenizer.ids(new), strict=True))
-        logits = self._run([(prefixes[question], known[text]) for question, text in pairs], tokenizer.document_segment)
-        return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+        return [(prefixes[question], known[text]) for question, text in pairs]
 
 
 class Embedder(_PooledEncoder):
@@ -105,7 +128,8 @@ class Embedder(_PooledEncoder):
 
     def _embed(self, e5_prefix: str, texts: Sequence[str]) -> Floats:
         all_ids = self._tokenizer.ids([e5_prefix * self._is_e5 + text for text in texts])
-        vectors = self._run([(self._tokenizer.prefix, ids) for ids in all_ids], segment=0)
+        prefix = np.array(self._tokenizer.prefix, np.int32)
+        vectors = self._run([(prefix, ids) for ids in all_ids], segment=0)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
 

@@ -1,9 +1,11 @@
 """Turns the passages that an index finds into a question's windows."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from bertqa.retrieval.search import Hit, Searcher, search
-from bertqa.text.loader import DocumentSet
+from bertqa.text.document import Document
+from bertqa.text.loader import DocumentSet, Skipped
 from bertqa.text.tokens import Tokens
 from bertqa.text.windows import LEXICAL_WEIGHT, Excerpt, Match, Query, WindowSplitter
 
@@ -18,24 +20,24 @@ def index_queries(
     places = list({(hit.passage.text, hit.passage.start) for hits in found for hit in hits})
     tokenized = splitter.tokenizer.documents([text for text, _ in places], [start for _, start in places])
     tokens = dict(zip(places, tokenized, strict=True))
-    each = zip(asked, question_ids, found, strict=True)
-    return [_query(searcher, question, ids, hits, tokens, splitter) for (searcher, question), ids, hits in each]
+    summary, document_of = cache(Searcher.summary), cache(Searcher.document)  # Each call is a transaction.
+    queries = []
+    for (searcher, question), ids, hits in zip(asked, question_ids, found, strict=True):
+        loaded = {hit.document: document for hit in hits if (document := document_of(searcher, hit.document))}
+        queries.append(_query(question, ids, hits, loaded, *summary(searcher), tokens, splitter))
+    return queries
 
 
 def _query(
-    searcher: Searcher,
     question: str,
     question_ids: list[int],
     hits: list[Hit],
+    loaded: dict[int, Document],
+    total: int,
+    skipped: list[Skipped],
     tokens: dict[tuple[str, int], Tokens],
     splitter: WindowSplitter,
 ) -> Query:
-    total, skipped = searcher.summary()
-    loaded = {
-        number: document
-        for number in dict.fromkeys(hit.document for hit in hits)
-        if (document := searcher.document(number))
-    }
     numbers, excerpts, passages = {number: at for at, number in enumerate(loaded)}, [], []
     for passage, number, relevance in hits:
         if number in numbers:

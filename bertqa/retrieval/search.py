@@ -1,8 +1,9 @@
 """Chooses passages: BM25 and embeddings propose them, and the reranker judges the best."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -95,26 +96,27 @@ class Searcher:
 def search(asked: Sequence[tuple[Searcher, str]], count: int) -> list[list[Hit]]:
     """Each question's best passages, best first. Questions share the models' batches, even across indexes."""
     found: list[list[Hit]] = [[] for _ in asked]
-    by_reranker: dict[Reranker, list[int]] = {}
-    by_searcher: dict[Searcher, list[int]] = {}
+    groups: dict[Reranker | None, dict[Searcher, list[int]]] = {}
     for number, (searcher, _) in enumerate(asked):
-        by_searcher.setdefault(searcher, []).append(number)
-    for searcher, numbers in by_searcher.items():
-        reranker = searcher.reranker()
-        proposed = searcher.propose([asked[n][1] for n in numbers], max(count, RERANKED) if reranker else count)
-        for number, hits in zip(numbers, proposed, strict=True):
+        groups.setdefault(searcher.reranker(), {}).setdefault(searcher, []).append(number)
+
+    def propose(searcher: Searcher, numbers: list[int], most: int) -> list[tuple[str, str]]:
+        for number, hits in zip(numbers, searcher.propose([asked[n][1] for n in numbers], most), strict=True):
             found[number] = hits
+        return [(asked[number][1], hit.passage.text) for number in numbers for hit in found[number]]
+
+    for reranker, group in groups.items():
         if reranker:
-            by_reranker.setdefault(reranker, []).extend(numbers)
-    for reranker, numbers in by_reranker.items():
-        logits = iter(
-            reranker.relevance([(asked[n][1], hit.passage.text) for n in numbers for hit in found[n]]).tolist()
-        )
-        for number in numbers:
-            hits = [_reranked(hit, next(logits)) for hit in found[number]]
-            found[number] = sorted(hits, key=lambda hit: -hit.passage.score)[:count]
+            pairs = (propose(searcher, numbers, max(count, RERANKED)) for searcher, numbers in group.items())
+            logits = iter(reranker.relevance(pairs).tolist())
+            for number in chain.from_iterable(group.values()):
+                found[number] = _reranked(found[number], logits, count)
+        else:
+            for searcher, numbers in group.items():
+                propose(searcher, numbers, count)
     return found
 
 
-def _reranked(hit: Hit, relevance: float) -> Hit:
-    return Hit(replace(hit.passage, score=hit.passage.score + relevance), hit.document, relevance)
+def _reranked(hits: list[Hit], logits: Iterator[float], count: int) -> list[Hit]:
+    judged = sorted(zip(hits, logits, strict=False), key=lambda each: -(each[0].passage.score + each[1]))[:count]
+    return [Hit(replace(hit.passage, score=hit.passage.score + logit), hit.document, logit) for hit, logit in judged]

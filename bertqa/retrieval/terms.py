@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from concurrent.futures import Executor, Future
 from pathlib import Path
 
 import tantivy
@@ -43,11 +44,15 @@ class TermIndex:
             self._index = tantivy.Index.open(str(folder))
         self._index.register_tokenizer("bertqa", _ANALYZER)
         self._index.config_reader("manual")
-        self._schema, self._searcher = self._index.schema, self._index.searcher()
+        self._schema = self._index.schema
+        self._snapshot: tantivy.Searcher | None = self._index.searcher()
         self._writer: tantivy.IndexWriter | None = None
+        # Even a tiny commit takes milliseconds. In memory, where it cannot fail, it can be left to other threads.
+        self.committer: Executor | None = None
+        self._commit: Future[None] | None = None
 
     def __len__(self) -> int:
-        return self._searcher.num_docs
+        return self._searcher().num_docs
 
     def search(self, question: str, count: int) -> dict[int, float]:
         """The best passages' scores, by number. The query is built from terms, so a question is never parsed."""
@@ -56,13 +61,14 @@ class TermIndex:
         any_term = Query.boolean_query(
             [(Occur.Should, Query.term_query(self._schema, "text", t, "freq")) for t in terms]
         )
-        searcher = self._searcher
+        searcher = self._searcher()
         hits = searcher.search(any_term, max(1, min(count, len(self))), count=False).hits
         numbers = searcher.fast_field_values("passage", [address for _, address in hits])
         return {int(number or 0): score for number, (score, _) in zip(numbers, hits, strict=True)}
 
     def replace(self, documents: Iterable[int], passages: Iterable[tuple[int, int, str]]) -> None:
         """Drop these documents' passages, and add each (passage, document, text). Doing it twice does no harm."""
+        self._await_commit()
         writer = self._writer = self._writer or self._index.writer(_WRITER_BYTES, 1)
         for document in documents:
             writer.delete_documents_by_term("document", document)
@@ -71,7 +77,10 @@ class TermIndex:
             entry.add_integer("passage", passage)
             entry.add_integer("document", document)
             writer.add_document(entry)
-        writer.commit()
+        if self.committer:
+            self._commit, self._writer = self.committer.submit(_commit_and_close, writer), None
+        else:
+            writer.commit()
         self.reload()
 
     def stop_writing(self) -> None:
@@ -81,8 +90,28 @@ class TermIndex:
             writer.wait_merging_threads()
 
     def reload(self) -> None:
+        """Have searches see the latest commit."""
+        self._snapshot = self._latest() if self._commit is None else None
+
+    def _searcher(self) -> tantivy.Searcher:
+        if self._snapshot is None:
+            self._await_commit()
+            self._snapshot = self._latest()
+        return self._snapshot
+
+    def _latest(self) -> tantivy.Searcher:
         self._index.reload()
-        self._searcher = self._index.searcher()
+        return self._index.searcher()
+
+    def _await_commit(self) -> None:
+        if self._commit:
+            self._commit.result()
+            self._commit = None
+
+
+def _commit_and_close(writer: tantivy.IndexWriter) -> None:
+    writer.commit()
+    writer.wait_merging_threads()
 
 
 def _searchable(text: str) -> str:
