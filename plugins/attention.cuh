@@ -63,22 +63,33 @@ struct Softmax {
   }
 
   __device__ __forceinline__ void store(void* out, bool fp8, size_t first, int stride, int rows) const {
-    int lane = threadIdx.x % 32;
+    float scales[2];
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      float total = row_sum[r] + __shfl_xor_sync(~0u, row_sum[r], 1);
-      float scale = __fdividef(1, total + __shfl_xor_sync(~0u, total, 2));
-      int row = lane / 4 + 8 * r;
+    for (int r = 0; r < 2; ++r) scales[r] = __fdividef(1, quad_sum(row_sum[r]));
+    int row = threadIdx.x % 32 / 4;
+    size_t upper = (first + row * stride) / 8 + threadIdx.x % 4, lower = upper + stride;  // In eights, 8 rows apart.
+    auto scaled = [&](int n, int r) { return float2{acc[4 * n + 2 * r] * scales[r], acc[4 * n + 2 * r + 1] * scales[r]}; };
 #pragma unroll
-      for (int n = 0; n < Head / 8; n += 4) {
-        uint32_t pairs[4];
+    for (int n = 0; n < Head / 8; n += 4) {
+      uint32_t pairs[2][4];
+      if (fp8) {  // A word holds a pair from each row, so one transposition serves both.
 #pragma unroll
-        for (int i = 0; i < 4; ++i)
-          pairs[i] = to_halves(acc[4 * (n + i) + 2 * r] * scale, acc[4 * (n + i) + 2 * r + 1] * scale);
-        uint4 eight = transpose_quad(pairs);
-        size_t at = (first + row * stride) / 8 + n + lane % 4;
-        if (row < rows && fp8) static_cast<uint2*>(out)[at] = to_fp8s(eight);
-        if (row < rows && !fp8) static_cast<uint4*>(out)[at] = eight;
+        for (int i = 0; i < 4; ++i) {
+          float2 above = scaled(n + i, 0), below = scaled(n + i, 1);
+          pairs[0][i] = to_fp8s(above.x, above.y) | to_fp8s(below.x, below.y) << 16;
+        }
+        uint4 both = transpose_quad(pairs[0]);
+        auto* to = static_cast<uint2*>(out) + n;
+        if (row < rows) to[upper] = {__byte_perm(both.x, both.y, 0x5410), __byte_perm(both.z, both.w, 0x5410)};
+        if (row + 8 < rows) to[lower] = {__byte_perm(both.x, both.y, 0x7632), __byte_perm(both.z, both.w, 0x7632)};
+        continue;
+      }
+#pragma unroll
+      for (int r = 0; r < 2; ++r) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) pairs[r][i] = to_halves(scaled(n + i, r).x, scaled(n + i, r).y);
+        uint4 eight = transpose_quad(pairs[r]);
+        if (row + 8 * r < rows) static_cast<uint4*>(out)[(r ? lower : upper) + n] = eight;
       }
     }
   }

@@ -33,17 +33,27 @@ int bertqa_cublas_version(void);
  * here the capacity is batch * length. */
 int bertqa_pack(const int32_t* mask, int batch, int length, int32_t* packing, void* stream);
 
-/* Word + position + segment embeddings and LayerNorm, from padded ids to packed rows. `out_fp8` may be null. */
+/* A LayerNorm can be deferred, so that it needs no kernel of its own. The GEMM before it stores its rows without
+ * dividing them by their standard deviation, and whoever reads them divides. For that, each tile of the GEMM leaves a
+ * pair of floats a row, at data[2 * (part * rows + row)]. Over the parts, the first ones add up to the square of the
+ * divisor, and the second ones to the stored row's mean. Rows that are normalized already have one part, which is 1. */
+typedef struct {
+  float* data;
+  int parts; /* 0 if there are none. */
+} bertqa_statistics;
+
+/* Word + position + segment embeddings and LayerNorm, from padded ids to packed rows. `out_fp8` and `out_statistics`
+ * may be null. */
 int bertqa_embed(const int32_t* ids, const int32_t* segment_ids, const int32_t* packing, int capacity,
                  const void* words, int word_count, const void* positions, const void* segments, int segment_count,
                  const void* gamma, const void* beta, float epsilon, int width, void* out, void* out_fp8,
-                 void* stream);
+                 float* out_statistics, void* stream);
 
 /* out = LayerNorm(x + bias + residual). x is FP16 if `splits` is 0, or else that many FP32 matrices to be summed.
- * `bias`, `residual` and `out_fp8` may be null, and `out` may be `residual`. */
-int bertqa_residual_layer_norm(const void* x, int splits, const void* bias, const void* residual, const void* gamma,
-                           const void* beta, float epsilon, int rows, int width, void* out, void* out_fp8,
-                           void* stream);
+ * `statistics` and `parts` are the residual's. All but x, `gamma` and `out` may be null, and `out` may be `residual`. */
+int bertqa_residual_layer_norm(const void* x, int splits, const void* bias, const void* residual, const float* statistics,
+                               int parts, const void* gamma, const void* beta, float epsilon, int rows, int width,
+                               void* out, void* out_fp8, float* out_statistics, void* stream);
 
 /* Attention within each packed sequence. A row of `qkv` is (3, heads, head_size), with head_size 32 or 64. */
 int bertqa_attention(const void* qkv, const int32_t* packing, int capacity, int heads, int head_size, void* out,
@@ -55,6 +65,13 @@ typedef struct {
   void* out;
   int rows, outputs, inputs, in_type, out_type, activation;
   float scale;
+  bertqa_statistics statistics; /* Of x, if its norm was deferred. With `gamma`, of the residual. */
+  /* With `gamma`, the tiled and paired GEMMs give a deferred LayerNorm of the above, without beta. The outputs of
+   * `weight` and `bias` must then have a mean of zero. `out` may be `residual`. FP8 input needs `out_fp8`. */
+  const void* gamma;
+  void* out_fp8;
+  bertqa_statistics out_statistics; /* One part for each tile's outputs. */
+  float epsilon;
 } bertqa_gemm;
 
 /* With the cuBLASLt algorithm of this rank among its suggestions. */
@@ -70,19 +87,8 @@ int bertqa_tiled_gemm(const bertqa_gemm* gemm, int tile_rows, int tile_outputs, 
  * shared memory. */
 int bertqa_resident_gemm(const bertqa_gemm* gemm, int tile_outputs, void* stream);
 
-/* With our own kernel for many rows of FP16, on Hopper only. `outputs` must be a multiple of 192. */
+/* With our own kernel for many rows, on Hopper only. `outputs` must be a multiple of 192. */
 int bertqa_paired_gemm(const bertqa_gemm* gemm, void* stream);
-
-/* out = LayerNorm(scale * x * weight^T + bias + residual) in one kernel, on Hopper only. `out` may be `residual`.
- * FP8 input needs `out_fp8`, and FP16 input has none. The other arguments are those of the tiled GEMM. */
-typedef struct {
-  const void *gamma, *beta;
-  void* out_fp8;
-  float epsilon;
-} bertqa_norm;
-
-int bertqa_norm_gemm(const bertqa_gemm* gemm, const bertqa_norm* norm, int tile_rows, int tile_outputs, int stages,
-                     const void* next, int64_t next_bytes, void* stream);
 
 /* Start and end logits, FP32, each written at its token's padded place. With `clear`, the rest become zero. */
 int bertqa_logits(const void* x, const int32_t* packing, int capacity, int width, const void* weight,
@@ -132,8 +138,9 @@ typedef struct {
   float scale;
 } bertqa_tensor;
 
-/* How to run one of a layer's four GEMMs: with which kernel, and with which of its arguments. */
-enum { BERTQA_CUBLAS, BERTQA_TILED, BERTQA_RESIDENT, BERTQA_PAIRED, BERTQA_WITH_NORM };
+/* How to run one of a layer's four GEMMs: with which kernel, and with which of its arguments. One of our own kernels
+ * that `adds_residual` defers the norm too, and then the next GEMM must be one of ours. */
+enum { BERTQA_CUBLAS, BERTQA_TILED, BERTQA_RESIDENT, BERTQA_PAIRED };
 typedef struct {
   int kernel, rank, adds_residual, tile_rows, tile_outputs, splits, stages;
 } bertqa_tactic;
@@ -141,7 +148,8 @@ typedef struct {
 /* `tensors` are named words, positions and segments, and NAME.weight with NAME.bias for these:
  * embedding_norm; projection, if the embeddings are narrower than the layers;
  * layers.N.qkv, .attention_out, .attention_norm, .up, .down and .output_norm;
- * head.out for a span head, and head.hidden with head.out for a classifier. */
+ * head.out for a span head, and head.hidden with head.out for a classifier.
+ * They must be as bertqa/gpu/folding.py leaves them, so that any of the layers' norms but the last can be deferred. */
 int bertqa_encoder_create(const bertqa_model* model, const bertqa_tensor* tensors, int count, bertqa_encoder** out);
 void bertqa_encoder_destroy(bertqa_encoder* encoder);
 

@@ -47,6 +47,7 @@ int bertqa_cublas_gemm(const bertqa_gemm* gemm, int rank, void* workspace, int64
   using namespace bertqa;
   const bertqa_gemm& p = *gemm;
   if (p.out_type == BERTQA_FP32) return fail(BERTQA_UNSUPPORTED, "only the tiled GEMM gives partial sums");
+  if (p.statistics.parts || p.gamma) return fail(BERTQA_UNSUPPORTED, "cuBLASLt knows no deferred norm");
   cublasLtHandle_t handle;
   BERTQA_TRY(handle_of_this_device(&handle));
 

@@ -7,7 +7,7 @@ template <int Chunks>
 static __global__ void embed(const int32_t* ids, const int32_t* segment_ids, Packing packing, const half* words,
                              int word_count, const half* positions, const half* segments, int segment_count,
                              const half* gamma, const half* beta, float epsilon, int width, half* out,
-                             uint8_t* out_fp8) {
+                             uint8_t* out_fp8, float2* out_statistics) {
   size_t row = blockIdx.x * kRowsPerBlock + threadIdx.x / 32;
   HalfRow<Chunks> gammas(gamma, width), betas(beta, width);
   // In this order, no later kernel starts before the packing is complete.
@@ -23,7 +23,8 @@ static __global__ void embed(const int32_t* ids, const int32_t* segment_ids, Pac
     sum.add(HalfRow<Chunks>(positions + token.position * width, width));
     sum.add(HalfRow<Chunks>(segments + segment * width, width));
   }
-  sum.store_normalized(gammas, betas, epsilon, width, out + row * width, out_fp8 ? out_fp8 + row * width : nullptr);
+  sum.store_normalized(gammas, betas, epsilon, width, out + row * width, out_fp8 ? out_fp8 + row * width : nullptr,
+                       out_statistics ? out_statistics + row : nullptr);
 }
 
 }  // namespace bertqa
@@ -31,11 +32,11 @@ static __global__ void embed(const int32_t* ids, const int32_t* segment_ids, Pac
 int bertqa_embed(const int32_t* ids, const int32_t* segment_ids, const int32_t* packing, int capacity,
                  const void* words, int word_count, const void* positions, const void* segments, int segment_count,
                  const void* gamma, const void* beta, float epsilon, int width, void* out, void* out_fp8,
-                 void* stream) {
+                 float* out_statistics, void* stream) {
   using namespace bertqa;
   return with_chunks(width, [&](auto chunks) {
     return launch(embed<chunks()>, ceil_div(capacity, kRowsPerBlock), 32 * kRowsPerBlock, 0, stream, ids, segment_ids,
                   Packing(packing, capacity), words, word_count, positions, segments, segment_count, gamma, beta,
-                  epsilon, width, out, out_fp8);
+                  epsilon, width, out, out_fp8, out_statistics);
   });
 }

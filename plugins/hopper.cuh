@@ -12,17 +12,31 @@ namespace bertqa {
 constexpr int kBlockBytes = 128;  // Of each row, in one stage of a pipeline.
 constexpr int kSharedBytes = 224 * 1024;
 
-inline int map_matrix(CUtensorMap* map, const void* data, int rows, int row_bytes, int tile_rows) {
+template <int Rank>
+int map_tensor(CUtensorMap* map, const void* data, const cuuint64_t (&sizes)[Rank], const cuuint64_t (&strides)[Rank - 1],
+               const cuuint32_t (&tile)[Rank]) {
   // Looked up, not linked, so that the library loads on a machine without a driver.
   static auto encode = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(
       dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled"));
-  cuuint64_t sizes[] = {cuuint64_t(row_bytes), cuuint64_t(rows)}, stride = row_bytes;
-  cuuint32_t tile[] = {kBlockBytes, cuuint32_t(tile_rows)}, steps[] = {1, 1};
-  if (encode && encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, const_cast<void*>(data), sizes, &stride, tile, steps,
+  cuuint32_t steps[] = {1, 1, 1, 1, 1};
+  if (encode && encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT8, Rank, const_cast<void*>(data), sizes, strides, tile, steps,
                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS)
     return BERTQA_OK;
-  return fail(BERTQA_UNSUPPORTED, "the driver cannot map a matrix of %d rows of %d bytes", rows, row_bytes);
+  return fail(BERTQA_UNSUPPORTED, "the driver cannot map a matrix with rows of %d bytes", int(sizes[0]));
+}
+
+inline int map_matrix(CUtensorMap* map, const void* data, cuuint64_t rows, cuuint64_t row_bytes, cuuint32_t tile_rows) {
+  return map_tensor<2>(map, data, {row_bytes, rows}, {row_bytes}, {kBlockBytes, tile_rows});
+}
+
+// wgmma gives a lane two outputs in every eight. If `gathered`, a copy through this map reorders each 32 rows of the
+// weights so that those are eight outputs in a row.
+inline int map_weights(CUtensorMap* map, const void* data, cuuint64_t rows, cuuint64_t row_bytes, cuuint32_t tile_rows,
+                       bool gathered = true) {
+  cuuint64_t by_lane = (gathered ? 8 : 2) * row_bytes, by_pair = (gathered ? 2 : 8) * row_bytes;
+  return map_tensor<5>(map, data, {row_bytes, 2, 4, 4, rows / 32}, {row_bytes, by_lane, by_pair, 32 * row_bytes},
+                       {kBlockBytes, 2, 4, 4, tile_rows / 32});
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -85,13 +99,23 @@ __device__ __forceinline__ void copy_tile(uint32_t to, const CUtensorMap& from, 
                ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row), "r"(done.address) : "memory");
 }
 
-// To the same place, and the same barrier, in every block of the cluster.
-__device__ __forceinline__ void multicast_tile(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done,
-                                               int cluster) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-               " [%0], [%1, {%2, %3}], [%4], %5;"
-               ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row), "r"(done.address),
-                 "h"(uint16_t((1 << cluster) - 1)) : "memory");
+// From a map that `map_weights` made.
+__device__ __forceinline__ void copy_weights(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done) {
+  asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, 0, 0, 0, %3}], [%4];"
+               ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row / 32), "r"(done.address) : "memory");
+}
+
+// To the same place, and the same barrier, in both blocks of a cluster.
+__device__ __forceinline__ void multicast_weights(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done) {
+  asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+               " [%0], [%1, {%2, 0, 0, 0, %3}], [%4], %5;"
+               ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row / 32), "r"(done.address), "h"(uint16_t(3)) : "memory");
+}
+
+// A large batch does not fit in the L2 cache, but the rows that the previous kernel wrote last are still there.
+// So attention and the GEMM with an activation sweep the rows backwards, between kernels that sweep them forwards.
+__device__ __forceinline__ int in_sweep_order(int index, int count, bool backwards) {
+  return backwards ? count - 1 - index : index;
 }
 
 // One warp of every block calls this, and together they cover `data`.
@@ -103,10 +127,12 @@ __device__ __forceinline__ void prefetch_to_l2(const uint8_t* data, int bytes) {
 }
 
 template <int Activation>
-__device__ __forceinline__ float activate(float x) {
-  if constexpr (Activation == BERTQA_IDENTITY) return x;
-  if constexpr (Activation == BERTQA_RELU) return fmaxf(x, 0);
-  float curve = x * fmaf(x * x, 0.03567741f, 0.79788456f), half_x = 0.5f * x;
+__device__ __forceinline__ float activate(float sum, float scale, float bias) {
+  if constexpr (Activation == BERTQA_IDENTITY) return fmaf(sum, scale, bias);
+  if constexpr (Activation == BERTQA_RELU) return fmaxf(fmaf(sum, scale, bias), 0);
+  // GELU's tanh form in terms of x / 2. Many sums share a scale or a bias, so halving those costs less than halving x.
+  float half_x = fmaf(sum, 0.5f * scale, 0.5f * bias);
+  float curve = half_x * fmaf(half_x * half_x, 8 * 0.03567741f, 2 * 0.79788456f);
   asm("tanh.approx.f32 %0, %0;" : "+f"(curve));
   return fmaf(half_x, curve, half_x);
 }
@@ -114,8 +140,8 @@ __device__ __forceinline__ float activate(float x) {
 // Two neighbouring sums of a GEMM as its outputs, packed.
 template <int Activation, bool Fp8>
 __device__ __forceinline__ uint32_t output_pair(const float* acc, float scale, float2 bias) {
-  float low = activate<Activation>(fmaf(acc[0], scale, bias.x));
-  float high = activate<Activation>(fmaf(acc[1], scale, bias.y));
+  float low = activate<Activation>(acc[0], scale, bias.x);
+  float high = activate<Activation>(acc[1], scale, bias.y);
   return Fp8 ? to_fp8s(low, high) : to_halves(low, high);
 }
 #endif

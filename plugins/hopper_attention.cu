@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
   Ring key_ring{queries + kQueryStages<Groups> * Groups * kBoxBytes, stages};
   Ring query_ring{key_ring.barriers + 16 * stages, kQueryStages<Groups>};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), items = packing.tile_count() * heads;
-  auto tile_of = [&](int item) { return item < items ? packing.tiles()[item / heads] : Tile{}; };
+  auto tile_of = [&](int item) { return item < items ? packing.tiles()[in_sweep_order(item, items, true) / heads] : Tile{}; };
   Tile upcoming = tile_of(blockIdx.x);
   if (threadIdx.x < stages + kQueryStages<Groups>) key_ring.init(threadIdx.x, 4 * Groups);  // The rings are adjacent.
   if (threadIdx.x == 0) asm volatile("prefetch.tensormap [%0];" ::"l"(&qkv) : "memory");

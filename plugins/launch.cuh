@@ -17,9 +17,6 @@ int kernel_capability();
 int most_shared_bytes();
 inline bool is_hopper() { return kernel_capability() == 90; }
 
-// How many clusters of this size fit on the GPU at once. It gives BERTQA_UNSUPPORTED if none does.
-int count_resident_clusters(const void* kernel, int cluster, int threads, int shared_bytes, int* count);
-
 // Set only while the encoder records its graph. There each kernel is known to follow one of ours or of cuBLASLt's,
 // and so may read weights and the packing before it waits.
 extern thread_local bool overlap_launches;
@@ -32,29 +29,18 @@ extern thread_local bool overlap_launches;
 constexpr __host__ __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
 
 template <typename... Parameters, typename... Arguments>
-int launch_clusters(void (*kernel)(Parameters...), dim3 grid, int cluster, int threads, int shared_bytes, void* stream,
-                    Arguments... arguments) {
+int launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes, void* stream, Arguments... arguments) {
   if (shared_bytes > 48 * 1024) {
     int most = most_shared_bytes();
     if (shared_bytes > most) return fail(BERTQA_UNSUPPORTED, "%d bytes of shared memory are too many", shared_bytes);
     BERTQA_TRY(check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most)));
   }
-  cudaLaunchAttribute attributes[2] = {};
-  cudaLaunchConfig_t config = {grid, dim3(threads), size_t(shared_bytes), static_cast<cudaStream_t>(stream), attributes, 0};
-  if (overlap_launches) {
-    attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
-  }
-  if (cluster > 1) {
-    attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
-    attributes[config.numAttrs++].val.clusterDim = {unsigned(cluster), 1, 1};
-  }
+  cudaLaunchAttribute overlap = {};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = {grid, dim3(threads), size_t(shared_bytes), static_cast<cudaStream_t>(stream), &overlap,
+                               overlap_launches};
   return check(cudaLaunchKernelEx(&config, kernel, Parameters(arguments)...));
-}
-
-template <typename Kernel, typename... Arguments>
-int launch(Kernel kernel, dim3 grid, int threads, int shared_bytes, void* stream, Arguments... arguments) {
-  return launch_clusters(kernel, grid, 1, threads, shared_bytes, stream, arguments...);
 }
 
 // Every kernel waits before it touches activations. So when one has waited, all earlier ones have finished.

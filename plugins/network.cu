@@ -3,6 +3,7 @@
 #include <string>
 
 #include "network.cuh"
+#include "rows.cuh"
 
 namespace bertqa {
 
@@ -31,6 +32,8 @@ int Network::load(const bertqa_model& model, const bertqa_tensor* tensors, int c
       {&wide_, 2 * rows * std::max(3 * model.hidden, model.intermediate)},
       {&context_, 2 * rows * hidden},
       {&pre_norm_, std::max<int64_t>(2 * rows, 4 * kMostPartialRows) * hidden},
+      {&statistics_[0], 8 * kMostParts * rows},
+      {&statistics_[1], 8 * kMostParts * rows},
       {&workspace_, kWorkspaceBytes}};
   std::vector<void*> uploaded(count);
   for (int i = 0; i < count; ++i) blocks.push_back({&uploaded[i], tensors[i].bytes});
@@ -106,11 +109,13 @@ int Network::enqueue(Staging staging, float* logits, const bertqa_tactic* tactic
   BERTQA_TRY(launch(stage, ceil_div(pieces, 128), 128, 0, stream, staging.data, staged_, pieces));
 
   bool projects = projection_.weight;
+  Hidden hidden = {{static_cast<float*>(statistics_[0]), projects ? 0 : 1}, false};  // A projection leaves no statistics.
   BERTQA_TRY(bertqa_embed(staged.ids(), staged.segment_ids(), staged.data, rows, words_, m.words, positions_, segments_,
                           m.segments, embedding_norm_.gamma, embedding_norm_.beta, m.epsilon, m.embedding_width,
-                          projects ? context_ : hidden_, projects ? nullptr : hidden_fp8_, stream));
+                          projects ? context_ : hidden_, projects ? nullptr : hidden_fp8_, hidden.statistics.data, stream));
   auto gemm = [&](const void* x, int in_type, const Dense& d, int activation, void* out, int out_type) {
-    return bertqa_gemm{x, d.weight, d.bias, nullptr, out, rows, d.outputs, d.inputs, in_type, out_type, activation, d.scale};
+    return bertqa_gemm{x,        d.weight, d.bias,   nullptr,    out,     rows, d.outputs,
+                       d.inputs, in_type,  out_type, activation, d.scale, hidden.if_deferred()};
   };
   if (projects)
     BERTQA_TRY(run_gemm(gemm(context_, BERTQA_FP16, projection_, BERTQA_IDENTITY, hidden_, BERTQA_FP16), {}, {}, stream));
@@ -124,9 +129,9 @@ int Network::enqueue(Staging staging, float* logits, const bertqa_tactic* tactic
                                  BERTQA_IDENTITY, wide_, BERTQA_FP16);
     BERTQA_TRY(run_gemm(qkv, qkv.in_type == type ? tactics[0] : bertqa_tactic{}, layer.attention_out, stream));
     BERTQA_TRY(bertqa_attention(wide_, staged.data, rows, m.heads, m.hidden / m.heads, context_, type, stream));
-    BERTQA_TRY(run_gemm_and_norm(context_, rows, layer.attention_out, layer.attention_norm, tactics[1], layer.up, stream));
+    BERTQA_TRY(run_gemm_and_norm(context_, rows, layer.attention_out, layer.attention_norm, tactics[1], layer.up, hidden, stream));
     BERTQA_TRY(run_gemm(gemm(x, type, layer.up, m.activation, wide_, type), tactics[2], layer.down, stream));
-    BERTQA_TRY(run_gemm_and_norm(wide_, rows, layer.down, layer.output_norm, tactics[3], following, stream));
+    BERTQA_TRY(run_gemm_and_norm(wide_, rows, layer.down, layer.output_norm, tactics[3], following, hidden, stream));
   }
   if (m.head != BERTQA_SPAN_HEAD) return BERTQA_OK;
   return bertqa_logits(hidden_, staged.data, rows, m.hidden, head_.weight, head_.bias, logits, false, stream);
@@ -146,22 +151,29 @@ int Network::run_gemm(bertqa_gemm gemm, const bertqa_tactic& tactic, const Dense
   }
 }
 
-int Network::run_gemm_and_norm(const void* x, int rows, const Dense& dense, const Norm& norm,
-                                    const bertqa_tactic& tactic, const Dense& next, cudaStream_t stream) const {
-  if (tactic.kernel == BERTQA_WITH_NORM) {
-    bertqa_gemm gemm = {x, dense.weight, dense.bias, hidden_, hidden_, rows, dense.outputs, dense.inputs,
-                        model_.gemm_type, BERTQA_FP16, BERTQA_IDENTITY, dense.scale};
-    bertqa_norm fused = {norm.gamma, norm.beta, hidden_fp8_, model_.epsilon};
-    return bertqa_norm_gemm(&gemm, &fused, tactic.tile_rows, tactic.tile_outputs, tactic.stages, next.weight, next.bytes, stream);
-  }
+int Network::run_gemm_and_norm(const void* x, int rows, const Dense& dense, const Norm& norm, const bertqa_tactic& tactic,
+                               const Dense& next, Hidden& hidden, cudaStream_t stream) const {
   if (tactic.splits * rows > kMostPartialRows) return fail(BERTQA_UNSUPPORTED, "too many rows for partial sums");
-  bool early = tactic.adds_residual;  // Whether the GEMM adds the bias and residual, or the norm does.
-  BERTQA_TRY(run_gemm({x, dense.weight, early ? dense.bias : nullptr, early ? hidden_ : nullptr, pre_norm_, rows,
-                       dense.outputs, dense.inputs, model_.gemm_type, tactic.splits ? BERTQA_FP32 : BERTQA_FP16,
-                       BERTQA_IDENTITY, dense.scale},
-                      tactic, next, stream));
-  return bertqa_residual_layer_norm(pre_norm_, tactic.splits, early ? nullptr : dense.bias, early ? nullptr : hidden_, norm.gamma,
-                                norm.beta, model_.epsilon, rows, dense.outputs, hidden_, hidden_fp8_, stream);
+  float* written = static_cast<float*>(statistics_[hidden.statistics.data == statistics_[0]]);
+  bertqa_gemm gemm = {x, dense.weight, nullptr, nullptr, pre_norm_, rows, dense.outputs, dense.inputs, model_.gemm_type,
+                      tactic.splits ? BERTQA_FP32 : BERTQA_FP16, BERTQA_IDENTITY, dense.scale};
+  bool is_last = &norm == &layers_.back().output_norm;  // The heads read normalized rows.
+  if (tactic.adds_residual && tactic.kernel != BERTQA_CUBLAS && hidden.statistics.parts && !is_last) {
+    gemm.bias = dense.bias, gemm.residual = gemm.out = hidden_, gemm.statistics = hidden.statistics;
+    gemm.gamma = norm.gamma, gemm.epsilon = model_.epsilon, gemm.out_fp8 = hidden_fp8_;
+    gemm.out_statistics = {written, dense.outputs / std::max(tactic.tile_outputs, 1)};
+    hidden = {gemm.out_statistics, true};
+    return run_gemm(gemm, tactic, next, stream);
+  }
+  // Whether the GEMM adds the bias and residual, or the norm does.
+  bool early = tactic.adds_residual && tactic.kernel == BERTQA_CUBLAS && !hidden.is_deferred;
+  if (early) gemm.bias = dense.bias, gemm.residual = hidden_;
+  BERTQA_TRY(run_gemm(gemm, tactic, next, stream));
+  bertqa_statistics read = hidden.if_deferred();
+  hidden = {{written, 1}, false};
+  return bertqa_residual_layer_norm(pre_norm_, tactic.splits, early ? nullptr : dense.bias, early ? nullptr : hidden_,
+                                    read.data, read.parts, norm.gamma, norm.beta, model_.epsilon, rows, dense.outputs,
+                                    hidden_, hidden_fp8_, written, stream);
 }
 
 }  // namespace bertqa

@@ -42,10 +42,17 @@ class Network {
     Norm output_norm;
   };
 
+  // What is known of the rows in `hidden_`, while a graph is recorded.
+  struct Hidden {
+    bertqa_statistics statistics;
+    bool is_deferred;
+    bertqa_statistics if_deferred() const { return is_deferred ? statistics : bertqa_statistics{}; }
+  };
+
   int bind(const bertqa_tensor* tensors, const std::vector<void*>& uploaded);
   int run_gemm(bertqa_gemm gemm, const bertqa_tactic& tactic, const Dense& next, cudaStream_t stream) const;
-  int run_gemm_and_norm(const void* x, int rows, const Dense& dense, const Norm& norm,
-                             const bertqa_tactic& tactic, const Dense& next, cudaStream_t stream) const;
+  int run_gemm_and_norm(const void* x, int rows, const Dense& dense, const Norm& norm, const bertqa_tactic& tactic,
+                        const Dense& next, Hidden& hidden, cudaStream_t stream) const;
 
   bertqa_model model_;
   char* memory_ = nullptr;
@@ -54,6 +61,7 @@ class Network {
   Dense projection_ = {}, head_hidden_ = {}, head_ = {};
   std::vector<Layer> layers_;
   void *staged_, *hidden_, *hidden_fp8_, *wide_, *context_, *pre_norm_, *workspace_;
+  void* statistics_[2];  // A norm reads one and writes the other.
 };
 
 }  // namespace bertqa

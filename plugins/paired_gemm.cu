@@ -1,8 +1,8 @@
-// An FP16 GEMM for many rows on Hopper. Two warpgroups ping-pong: one runs the main loop while the other runs
-// its epilogue, which hides GELU's cost. Blocks form clusters of two, and each multicasts half of the weight tile.
+// A GEMM for many rows on Hopper. Two warpgroups ping-pong: one runs the main loop while the other runs its
+// epilogue, which hides the cost of GELU or a norm. Blocks form clusters of two, and each multicasts half of the weight tile.
 #include <algorithm>
 
-#include "hopper.cuh"
+#include "epilogue.cuh"
 
 namespace bertqa {
 namespace {
@@ -10,40 +10,16 @@ namespace {
 constexpr int kRows = 128, kWidth = 192, kStages = 5, kThreads = 384;
 constexpr int kXBytes = kRows * kBlockBytes, kStageBytes = kXBytes + kWidth * kBlockBytes;
 static_assert(kRows == 2 * 64, "a warpgroup covers its tile with two wgmmas of 64 rows");
-static_assert(kWidth % 32 == 0, "the epilogue stores 32 outputs at a time");
-static_assert(kWidth / 2 * kBlockBytes % 1024 == 0, "each block's half of the weights starts on a swizzle atom");
+static_assert(kWidth / 2 % 32 == 0, "each block's half of the weights is whole groups of 32 rows");
 static_assert(kStages * kStageBytes <= kSharedBytes, "the pipeline must fit in shared memory");
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 __device__ __forceinline__ void arrive_in_both(Barrier barrier) {
   if (threadIdx.x % 32 < 2) barrier.arrive_in(threadIdx.x % 32);
 }
-
-template <int Activation>
-__device__ __forceinline__ void store(const float (&acc)[2][kWidth / 2], const bertqa_gemm& p, int first_row,
-                                      int first_output) {
-  int lane = threadIdx.x % 32;
-#pragma unroll
-  for (int n = 0; n < kWidth / 8; n += 4) {
-    float2 biases[4];
-#pragma unroll
-    for (int i = 0; i < 4; ++i)
-      biases[i] = to_floats(p.bias ? __ldg(static_cast<const uint32_t*>(p.bias) + first_output / 2 + 4 * (n + i) + lane % 4) : 0);
-#pragma unroll
-    for (int r = 0; r < 4; ++r) {
-      uint32_t pairs[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        pairs[i] = output_pair<Activation, false>(&acc[r / 2][4 * (n + i) + 2 * (r % 2)], p.scale, biases[i]);
-      uint4 eight = transpose_quad(pairs);
-      int row = first_row + 64 * (r / 2) + 8 * (r % 2) + lane / 4;
-      if (row < p.rows) static_cast<uint4*>(p.out)[(size_t(row) * p.outputs + first_output) / 8 + n + lane % 4] = eight;
-    }
-  }
-}
 #endif
 
-template <int Activation>
+template <bool Fp8, int Activation, bool Defers>
 __global__ void
 #if __CUDA_ARCH__ >= 900 || !defined(__CUDA_ARCH__)
     __cluster_dims__(2)
@@ -56,9 +32,14 @@ __global__ void
   uint32_t base = (shared_address(shared) + 1023) & ~1023u;
   Ring ring{base + kStages * kStageBytes, kStages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), group = warp / 4, side = blockIdx.x % 2, step = gridDim.x / 2;
-  auto first_row = [&](int tile) { return (tile / across * 2 + side) * kRows; };
+  auto first_row = [&](int tile) { return (in_sweep_order(tile, tiles, Activation) / across * 2 + side) * kRows; };
   if (threadIdx.x < kStages) ring.init(threadIdx.x, 8);
   cluster_sync();
+  // To L1, where the epilogues find them.
+  for (int at = 64 * threadIdx.x; p.bias && at < p.outputs; at += 64 * kThreads) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(static_cast<const half*>(p.bias) + at));
+    if (Defers) asm volatile("prefetch.global.L1 [%0];" ::"l"(static_cast<const half*>(p.gamma) + at));
+  }
   wait_for_previous_kernel();
   let_next_kernel_start();
 
@@ -69,8 +50,8 @@ __global__ void
         uint32_t stage = base + ring.stage * kStageBytes;
         ring.claim(kStageBytes);
         copy_tile(stage, x, block, first_row(tile), ring.full());
-        multicast_tile(stage + kXBytes + side * kWidth / 2 * kBlockBytes, weight, block,
-                          tile % across * kWidth + side * kWidth / 2, ring.full(), 2);
+        multicast_weights(stage + kXBytes + side * kWidth / 2 * kBlockBytes, weight, block,
+                          tile % across * kWidth + side * kWidth / 2, ring.full());
       }
     // The partner's last arrivals are still to come, and need this block's memory.
     for (int stage = 0; threadIdx.x == 256 && stage < kStages; ++stage, ring.advance()) ring.empty().wait(ring.parity ^ 1);
@@ -81,33 +62,47 @@ __global__ void
         for (int block = 0; block < blocks; ++block) ring.advance();
         continue;
       }
+      int row = first_row(tile) + 16 * (warp % 4), output = tile % across * kWidth;
+      RowStatistics<2, 4> statistics(p, row);
       float acc[2][kWidth / 2] = {};
+      if constexpr (Defers) {  // The sums start from the residual, since no registers could hold both.
+        Residual<2, kWidth> residual;
+        residual.load(p, row, output);
+        residual.add_to(acc, statistics, Vector(p.bias, output), p);
+      }
       wgmma::fence_registers(acc[0]), wgmma::fence_registers(acc[1]);
       if (turn) await_turn(group);
       Barrier before = {};
       for (int block = 0; block < blocks; ++block, before = ring.empty(), ring.advance()) {
-        uint32_t a = base + ring.stage * kStageBytes, b = a + kXBytes;
+        uint32_t stage = base + ring.stage * kStageBytes;
         ring.await_data();
         if (block == blocks - 1 && tile + step < tiles) pass_turn(group);
-        wgmma::begin();
-#pragma unroll
-        for (int k = 0; k < kBlockBytes; k += 32) {
-          wgmma::mma<false>(acc[0], wgmma::descriptor(a + k), wgmma::descriptor(b + k));
-          wgmma::mma<false>(acc[1], wgmma::descriptor(a + kXBytes / 2 + k), wgmma::descriptor(b + k));
-        }
-        wgmma::commit();
+        wgmma::multiply_stage<Fp8>(acc, stage, stage + kXBytes);
         wgmma::wait<1>();
         if (block) arrive_in_both(before);
       }
       wgmma::wait<0>();
       wgmma::fence_registers(acc[0]), wgmma::fence_registers(acc[1]);
       arrive_in_both(before);
-      store<Activation>(acc, p, first_row(tile) + 16 * (warp % 4), tile % across * kWidth);
+      if constexpr (Defers) {
+        store_deferred<Fp8>(acc, Vector(p.gamma, output), p, row, output);
+      } else {
+        float2 rows[4];
+        statistics.find(p, p.scale, rows);
+        store_activated<Activation, Fp8 && Activation>(acc, rows, Vector(p.bias, output), p, row, output);
+      }
     }
   }
 #else
   __trap();
 #endif
+}
+
+template <bool Fp8>
+auto kernel_for(const bertqa_gemm& p) {
+  if (defers_norm(p)) return paired_gemm<Fp8, BERTQA_IDENTITY, true>;
+  if (p.activation == BERTQA_GELU) return paired_gemm<Fp8, BERTQA_GELU, false>;
+  return p.activation == BERTQA_RELU ? paired_gemm<Fp8, BERTQA_RELU, false> : paired_gemm<Fp8, BERTQA_IDENTITY, false>;
 }
 
 }  // namespace
@@ -117,17 +112,16 @@ int bertqa_paired_gemm(const bertqa_gemm* gemm, void* stream) {
   using namespace bertqa;
   const bertqa_gemm& p = *gemm;
   if (!is_hopper()) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
-  if (p.outputs % kWidth || p.in_type != BERTQA_FP16 || p.out_type != BERTQA_FP16 || p.residual)
-    return fail(BERTQA_UNSUPPORTED, "a paired GEMM is FP16, has no residual, and has outputs in steps of %d", kWidth);
+  if (p.outputs % kWidth || !epilogue_fits(p, kWidth))
+    return fail(BERTQA_UNSUPPORTED, "a paired GEMM has outputs in steps of %d, and a residual only with a norm", kWidth);
 
+  bool fp8 = p.in_type == BERTQA_FP8;
+  int row_bytes = p.inputs * (fp8 ? 1 : 2);
   CUtensorMap x, weight;
-  BERTQA_TRY(map_matrix(&x, p.x, p.rows, 2 * p.inputs, kRows));
-  BERTQA_TRY(map_matrix(&weight, p.weight, p.outputs, 2 * p.inputs, kWidth / 2));
+  BERTQA_TRY(map_matrix(&x, p.x, p.rows, row_bytes, kRows));
+  BERTQA_TRY(map_weights(&weight, p.weight, p.outputs, row_bytes, kWidth / 2));
   int across = p.outputs / kWidth, tiles = across * ceil_div(p.rows, 2 * kRows);
   int pairs = std::min(tiles, device_attribute(cudaDevAttrMultiProcessorCount) / 2);
-  auto kernel = p.activation == BERTQA_GELU   ? paired_gemm<BERTQA_GELU>
-                : p.activation == BERTQA_RELU ? paired_gemm<BERTQA_RELU>
-                                              : paired_gemm<BERTQA_IDENTITY>;
-  return launch(kernel, 2 * pairs, kThreads, kStages * (kStageBytes + 16) + 1024, stream, x, weight, p,
-                ceil_div(2 * p.inputs, kBlockBytes), across, tiles);
+  return launch(fp8 ? kernel_for<true>(p) : kernel_for<false>(p), 2 * pairs, kThreads, kStages * (kStageBytes + 16) + 1024,
+                stream, x, weight, p, ceil_div(row_bytes, kBlockBytes), across, tiles);
 }

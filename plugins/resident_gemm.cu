@@ -2,13 +2,13 @@
 // rows stream through. A warp copies them, and two warpgroups take turns: one multiplies while the other stores.
 #include <algorithm>
 
-#include "hopper.cuh"
+#include "epilogue.cuh"
 
 namespace bertqa {
 namespace {
 
 constexpr int kRows = 64, kStageBytes = kRows * kBlockBytes, kLeastStages = 4, kMostStages = 16;
-constexpr int kWarps = 8, kThreads = 32 * kWarps + 32;
+constexpr int kThreads = 384;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 // wgmma gives a lane two columns in every eight. The weights are stored in an order that makes them `Run` outputs in a
@@ -34,11 +34,11 @@ __device__ __forceinline__ void fetch_weights(uint32_t to, const bertqa_gemm& p,
 
 template <int Activation, int Run, int Count>
 __device__ __forceinline__ void store(const float (&acc)[Count], const uint32_t (&biases)[Count / 4],
-                                      const bertqa_gemm& p, int first_row, int first_output) {
+                                      const float2 (&rows)[2], const bertqa_gemm& p, int first_row, int first_output) {
   int lane = threadIdx.x % 32;
 #pragma unroll
   for (int r = 0; r < 2; ++r) {
-    int row = first_row + lane / 4 + 8 * r;
+    int row = first_row + row_of(r);
     uint4* out = static_cast<uint4*>(p.out) + (size_t(row) * p.outputs + first_output) / Run + lane % 4;
 #pragma unroll
     for (int piece = 0; piece < Count / 2 / Run; ++piece) {
@@ -46,7 +46,7 @@ __device__ __forceinline__ void store(const float (&acc)[Count], const uint32_t 
 #pragma unroll
       for (int pair = 0; pair < Run / 2; ++pair) {
         int n = piece * Run / 2 + pair;
-        uint32_t packed = output_pair<Activation, Run != 8>(&acc[4 * n + 2 * r], p.scale, to_floats(biases[n]));
+        uint32_t packed = output_pair<Activation, Run != 8>(&acc[4 * n + 2 * r], rows[r].x, to_floats(biases[n]));
         if constexpr (Run == 8) words[pair] = packed;
         else words[pair / 2] |= packed << 16 * (pair % 2);
       }
@@ -67,7 +67,8 @@ __global__ void __launch_bounds__(kThreads, 1)
   uint32_t weights = (shared_address(shared) + 1023) & ~1023u, rows = weights + blocks * Width * kBlockBytes;
   Ring ring{rows + stages * kStageBytes, stages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
-  int first_output = blockIdx.x * Width, step = gridDim.y * kRows;
+  int first_output = blockIdx.x * Width, tiles = ceil_div(p.rows, kRows), step = gridDim.y;
+  auto first_row = [&](int tile) { return in_sweep_order(tile, tiles, Activation) * kRows; };
 
   fetch_weights<Width, kRun>(weights, p, first_output, blocks);
   if (threadIdx.x < stages) ring.init(threadIdx.x, 4);
@@ -80,40 +81,43 @@ __global__ void __launch_bounds__(kThreads, 1)
   wait_for_previous_kernel();
   let_next_kernel_start();
 
-  if (warp == kWarps) {
-    for (int row = blockIdx.y * kRows; lane == 0 && row < p.rows; row += step)
+  int group = warp / 4;
+  if (group == 2) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    for (int tile = blockIdx.y; threadIdx.x == 256 && tile < tiles; tile += step)
       for (int block = 0; block < blocks; ++block, ring.advance()) {
         ring.claim(kStageBytes);
-        copy_tile(rows + ring.stage * kStageBytes, x, block, row, ring.full());
+        copy_tile(rows + ring.stage * kStageBytes, x, block, first_row(tile), ring.full());
       }
     return;
   }
 
-  int group = warp / 4;
-  for (int row = blockIdx.y * kRows, turn = 0; row < p.rows; row += step, ++turn) {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+  for (int tile = blockIdx.y, turn = 0; tile < tiles; tile += step, ++turn) {
     if (turn % 2 != group) {
       for (int block = 0; block < blocks; ++block) ring.advance();
       continue;
     }
-    float acc[Width / 2] = {};
-    wgmma::fence_registers(acc);
+    int row = first_row(tile) + 16 * (warp % 4);
+    RowStatistics<1, 2> statistics(p, row);
+    float acc[1][Width / 2] = {};
+    wgmma::fence_registers(acc[0]);
     if (turn) await_turn(group);
     Barrier before = {};
     for (int block = 0; block < blocks; ++block, before = ring.empty(), ring.advance()) {
       uint32_t a = rows + ring.stage * kStageBytes, b = weights + block * Width * kBlockBytes;
       ring.await_data();
-      if (block == blocks - 1 && row + step < p.rows) pass_turn(group);
-      wgmma::begin();
-#pragma unroll
-      for (int k = 0; k < kBlockBytes; k += 32) wgmma::mma<true>(acc, wgmma::descriptor(a + k), wgmma::descriptor(b + k));
-      wgmma::commit();
+      if (block == blocks - 1 && tile + step < tiles) pass_turn(group);
+      wgmma::multiply_stage<true>(acc, a, b);
       wgmma::wait<1>();
       if (block && lane == 0) before.arrive();
     }
     wgmma::wait<0>();
-    wgmma::fence_registers(acc);
+    wgmma::fence_registers(acc[0]);
     if (lane == 0) before.arrive();
-    store<Activation, kRun>(acc, biases, p, row + 16 * (warp % 4), first_output);
+    float2 factors[2];
+    statistics.find(p, p.scale, factors);
+    store<Activation, kRun>(acc[0], biases, factors, p, row, first_output);
   }
 #else
   __trap();
@@ -135,7 +139,7 @@ int bertqa_resident_gemm(const bertqa_gemm* gemm, int tile_outputs, void* stream
   if (!is_hopper()) return fail(BERTQA_UNSUPPORTED, "this GPU is not Hopper");
   int blocks = ceil_div(p.inputs, kBlockBytes), weight_bytes = blocks * tile_outputs * kBlockBytes;
   int stages = std::min(kMostStages, (kSharedBytes - weight_bytes) / kStageBytes);
-  bool types_fit = p.in_type == BERTQA_FP8 && p.out_type == (p.activation ? BERTQA_FP8 : BERTQA_FP16) && !p.residual;
+  bool types_fit = p.in_type == BERTQA_FP8 && !defers_norm(p) && epilogue_fits(p, tile_outputs);
   if ((tile_outputs != 128 && tile_outputs != 192) || p.outputs % tile_outputs || stages < kLeastStages || !types_fit)
     return fail(BERTQA_UNSUPPORTED, "%d outputs of this GEMM cannot stay in shared memory", tile_outputs);
 

@@ -11,11 +11,18 @@
 namespace bertqa {
 
 constexpr int kRowsPerBlock = 4;
+constexpr int kMostParts = 32;  // Of a row's statistics: one for each lane of a warp.
 
 __device__ __forceinline__ float warp_sum(float value) {
 #pragma unroll
   for (int distance = 16; distance; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
   return value;
+}
+
+// Over the four neighbouring lanes that share a row of an MMA.
+__device__ __forceinline__ float quad_sum(float value) {
+  value += __shfl_xor_sync(~0u, value, 1);
+  return value + __shfl_xor_sync(~0u, value, 2);
 }
 
 __device__ __forceinline__ uint32_t to_halves(float low, float high) {
@@ -28,11 +35,6 @@ __device__ __forceinline__ float2 to_floats(uint32_t pair) { return __half22floa
 // Activations need no scale: E4M3 spans 0.002 to 448, which covers them, and saturates beyond.
 __device__ __forceinline__ uint32_t to_fp8s(float low, float high) {
   return __nv_cvt_float2_to_fp8x2({low, high}, __NV_SATFINITE, __NV_E4M3);
-}
-
-__device__ __forceinline__ uint2 to_fp8s(uint4 halves) {
-  float2 a = to_floats(halves.x), b = to_floats(halves.y), c = to_floats(halves.z), d = to_floats(halves.w);
-  return {to_fp8s(a.x, a.y) | to_fp8s(b.x, b.y) << 16, to_fp8s(c.x, c.y) | to_fp8s(d.x, d.y) << 16};
 }
 
 // An MMA spreads every eight outputs over four neighbouring lanes, two to a lane. This transposes four such groups,
@@ -72,9 +74,9 @@ template <int Chunks>
 struct FloatRow {
   float values[8 * Chunks] = {};
 
-  __device__ void add(const HalfRow<Chunks>& row) {
+  __device__ void add(const HalfRow<Chunks>& row, float factor = 1) {
 #pragma unroll
-    for (int i = 0; i < 8 * Chunks; ++i) values[i] += row[i];
+    for (int i = 0; i < 8 * Chunks; ++i) values[i] = fmaf(row[i], factor, values[i]);
   }
 
   __device__ void add(const float* row, int width) {
@@ -88,8 +90,8 @@ struct FloatRow {
 
   // The variance is taken about the mean, since a mean of squares cancels badly when activations are large.
   __device__ void store_normalized(const HalfRow<Chunks>& gamma, const HalfRow<Chunks>& beta, float epsilon, int width,
-                                   half* out, uint8_t* out_fp8) {
-    float sum = 0, squares = 0, per_value = __frcp_rn(width);
+                                   half* out, uint8_t* out_fp8, float2* statistics) {
+    float sum = 0, squares = 0, stored = 0, per_value = __frcp_rn(width);
 #pragma unroll
     for (int i = 0; i < 8 * Chunks; ++i) sum += values[i];
     float mean = warp_sum(sum) * per_value;
@@ -104,13 +106,14 @@ struct FloatRow {
       if (column_of(c) >= width) continue;
       float y[8];
 #pragma unroll
-      for (int i = 0; i < 8; ++i) y[i] = values[8 * c + i] * scale * gamma[8 * c + i] + beta[8 * c + i];
+      for (int i = 0; i < 8; ++i) stored += y[i] = values[8 * c + i] * scale * gamma[8 * c + i] + beta[8 * c + i];
       *reinterpret_cast<uint4*>(out + column_of(c)) = {to_halves(y[0], y[1]), to_halves(y[2], y[3]),
                                                        to_halves(y[4], y[5]), to_halves(y[6], y[7])};
       if (out_fp8)
         *reinterpret_cast<uint2*>(out_fp8 + column_of(c)) = {to_fp8s(y[0], y[1]) | to_fp8s(y[2], y[3]) << 16,
                                                              to_fp8s(y[4], y[5]) | to_fp8s(y[6], y[7]) << 16};
     }
+    if (statistics) *statistics = {1, warp_sum(stored) * per_value};
   }
 };
 

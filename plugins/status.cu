@@ -45,18 +45,6 @@ int most_shared_bytes() {
   return std::min(own, 1024 * kilobytes);
 }
 
-int count_resident_clusters(const void* kernel, int cluster, int threads, int shared_bytes, int* count) {
-  BERTQA_TRY(check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes())));
-  BERTQA_TRY(check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1)));
-  cudaLaunchAttribute size = {};
-  size.id = cudaLaunchAttributeClusterDimension;
-  size.val.clusterDim = {unsigned(cluster), 1, 1};
-  cudaLaunchConfig_t config = {dim3(cluster), dim3(threads), size_t(shared_bytes), nullptr, &size, 1};
-  if (check(cudaOccupancyMaxActiveClusters(count, kernel, &config)) || *count < 1)
-    return fail(BERTQA_UNSUPPORTED, "no cluster of %d blocks fits on this GPU", cluster);
-  return BERTQA_OK;
-}
-
 }  // namespace bertqa
 
 const char* bertqa_last_error(void) { return bertqa::last_error; }

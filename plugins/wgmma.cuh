@@ -6,6 +6,7 @@
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 namespace bertqa::wgmma {
 
+// Adding n to a descriptor moves it on by 16 * n bytes, which is cheaper than making another.
 __device__ __forceinline__ uint64_t descriptor(uint32_t shared) {
   constexpr uint64_t eight_rows = 1024 >> 4, swizzle_128 = 1;
   return (shared & 0x3FFFF) >> 4 | eight_rows << 16 | eight_rows << 32 | swizzle_128 << 62;
@@ -51,6 +52,18 @@ MULTIPLY(64, NAMES_32, "%32, %33, %34", ACC_16(0), ACC_16(16))
 MULTIPLY(96, NAMES_48, "%48, %49, %50", ACC_16(0), ACC_16(16), ACC_16(32))
 MULTIPLY(128, NAMES_64, "%64, %65, %66", ACC_16(0), ACC_16(16), ACC_16(32), ACC_16(48))
 MULTIPLY(192, NAMES_96, "%96, %97, %98", ACC_16(0), ACC_16(16), ACC_16(32), ACC_16(48), ACC_16(64), ACC_16(80))
+
+// One stage of a GEMM: acc (64 * Parts x N) += a * b^T, over the 128 bytes of their rows.
+template <bool Fp8, int Parts, int Count>
+__device__ __forceinline__ void multiply_stage(float (&acc)[Parts][Count], uint32_t a, uint32_t b) {
+  uint64_t rows = descriptor(a), weights = descriptor(b);
+  begin();
+#pragma unroll
+  for (int k = 0; k < 8; k += 2)
+#pragma unroll
+    for (int part = 0; part < Parts; ++part) mma<Fp8>(acc[part], rows + 512 * part + k, weights + k);
+  commit();
+}
 
 // acc (64 x 64) += a (64 x 16, in registers) * b (16 x 64), in FP16.
 __device__ __forceinline__ void mma_from_registers(float (&acc)[32], const uint32_t (&a)[4], uint64_t b) {

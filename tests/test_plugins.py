@@ -97,7 +97,7 @@ def test_tuning_finds_each_gemms_best_tactic_and_is_not_fooled_by_one_lucky_time
     fastest = [
         Tactic(TILED, tile_rows=128, tile_outputs=96, stages=4),
         Tactic(CUBLAS, rank=3, adds_residual=1),
-        Tactic(PAIRED),
+        Tactic(PAIRED, tile_outputs=192),
         Tactic(TILED, tile_rows=64, tile_outputs=128, splits=3),
     ]
     lucky = [Tactic(CUBLAS, rank=6)]
@@ -126,7 +126,7 @@ def test_tuning_sees_a_gain_of_four_percent_through_three_percent_of_noise():
         return (0.96 if tactics[2].kernel == PAIRED else 1) * noise.uniform(0.97, 1.03)
 
     assert all(
-        fastest_tactics(layer_gemms(49152, 768, 3072), [Tactic()] * 4, time)[2] == Tactic(PAIRED) for _ in range(50)
+        fastest_tactics(layer_gemms(49152, 768, 3072), [Tactic()] * 4, time)[2].kernel == PAIRED for _ in range(50)
     )
 
 

@@ -17,8 +17,9 @@ from bertqa.arrays import Array, Floats, Inputs
 from bertqa.errors import BackendError
 from bertqa.gpu import kernels
 from bertqa.gpu.driver import Gpu
+from bertqa.gpu.folding import folded
 from bertqa.gpu.kernels import Status
-from bertqa.gpu.tactics import Tactic, hopper_default, layer_gemms
+from bertqa.gpu.tactics import Tactic, hopper_defaults, layer_gemms
 from bertqa.gpu.tuning import BackgroundTuner, fastest_tactics
 from bertqa.model.weights import Weights
 
@@ -72,7 +73,7 @@ class Encoder:
             head_outputs=weights.pooled_width or 2,
             epsilon=weights.epsilon,
         )
-        arrays = _stored(weights, fp8)
+        arrays = _stored(folded(weights), fp8)
         tensors = (kernels.Tensor * len(arrays))(
             *(kernels.Tensor(name.encode(), a.ctypes.data, a.nbytes, s) for name, a, s in arrays)
         )
@@ -120,7 +121,8 @@ class Encoder:
 
     def tune(self, bucket: int, before_each_trial: Callable[[], None]) -> None:
         model = self._model
-        layers, repeats = min(model.layers, 6 if bucket <= _TUNING_TOKENS else 1), 5 if bucket <= 16384 else 3
+        # At least two, since a layer's last norm may be deferred into the next layer.
+        layers, repeats = min(model.layers, 6 if bucket <= _TUNING_TOKENS else 2), 5 if bucket <= 16384 else 3
 
         def time_trial(trial: list[Tactic]) -> float:
             before_each_trial()
@@ -153,7 +155,7 @@ class Encoder:
         model, gpu = self._model, self._kernels.gpu
         on_hopper, fp8 = gpu and gpu.capability == (9, 0), model.gemm_type == kernels.FP8
         gemms = layer_gemms(bucket, model.hidden, model.intermediate)
-        return [hopper_default(gemm, fp8) if on_hopper else Tactic() for gemm in gemms]
+        return hopper_defaults(gemms, fp8) if on_hopper else [Tactic()] * len(gemms)
 
     def _tactics_path(self, bucket: int) -> Path:
         model, gpu = self._model, self._kernels.gpu

@@ -24,16 +24,20 @@ def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
+class Statistics(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("parts", c_int))
+
+
 class Gemm(ctypes.Structure):
     _fields_ = (
         *_fields(c_void_p, "x weight bias residual out"),
         *_fields(c_int, "rows outputs inputs in_type out_type activation"),
         ("scale", c_float),
+        ("statistics", Statistics),
+        *_fields(c_void_p, "gamma out_fp8"),
+        ("out_statistics", Statistics),
+        ("epsilon", c_float),
     )
-
-
-class Norm(ctypes.Structure):
-    _fields_ = (*_fields(c_void_p, "gamma beta out_fp8"), ("epsilon", c_float))
 
 
 class Pooling(ctypes.Structure):
@@ -61,14 +65,13 @@ SIGNATURES = {
     "bertqa_last_error": "",
     "bertqa_cublas_version": "",
     "bertqa_pack": "piipp",
-    "bertqa_embed": "pppipippippfippp",
-    "bertqa_residual_layer_norm": "pippppfiippp",
+    "bertqa_embed": "pppipippippfipppp",
+    "bertqa_residual_layer_norm": "pipppippfiipppp",
     "bertqa_attention": "ppiiipip",
     "bertqa_cublas_gemm": "Piplp",
     "bertqa_tiled_gemm": "Piiiiplp",
     "bertqa_resident_gemm": "Pip",
     "bertqa_paired_gemm": "Pp",
-    "bertqa_norm_gemm": "Ppiiiplp",
     "bertqa_logits": "ppiipppip",
     "bertqa_pool": "ppiippp",
     "bertqa_best_spans": "pppiiipp",

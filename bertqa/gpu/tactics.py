@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-CUBLAS, TILED, RESIDENT, PAIRED, WITH_NORM = range(5)
+CUBLAS, TILED, RESIDENT, PAIRED = range(4)
 MOST_TILED_ROWS = 1536
 
 _CUBLAS_RANKS = 8
 _TILES = ((128, 64), (128, 96), (128, 128), (64, 32), (64, 64), (64, 96), (64, 128), (64, 192))
-_SMALL_NORM_TILES, _LARGE_NORM_TILES = ((64, 96), (64, 128), (64, 192)), ((128, 192), (64, 192))
+_PAIRED_OUTPUTS = 192
 _MOST_BLOCKS = 300
 _MULTIPROCESSORS = 132  # An H100 has this many. On another Hopper the defaults are a little off until tuned.
 
@@ -57,37 +57,48 @@ def few_row_tactics(gemm: GemmShape) -> Iterator[Tactic]:
                 and blocks <= _MOST_BLOCKS
             ):
                 yield tactic
-    yield from _with_norm(gemm, _SMALL_NORM_TILES)
+                if _may_defer(gemm, tactic):
+                    yield tactic._replace(adds_residual=1)
 
 
 def many_row_tactics(gemm: GemmShape) -> Iterator[Tactic]:
-    yield from (Tactic(PAIRED), Tactic(RESIDENT, tile_outputs=192), Tactic(RESIDENT, tile_outputs=128))
-    yield from _with_norm(gemm, _LARGE_NORM_TILES)
+    yield from (Tactic(PAIRED, 0, adds, tile_outputs=_PAIRED_OUTPUTS) for adds in range(1 + gemm.feeds_norm))
+    yield from (Tactic(RESIDENT, tile_outputs=192), Tactic(RESIDENT, tile_outputs=128))
 
 
-def hopper_default(gemm: GemmShape, fp8: bool) -> Tactic:
+def hopper_defaults(gemms: list[GemmShape], fp8: bool) -> list[Tactic]:
     """A rule drawn from what tuning chooses on an H100. Other GPUs start with cuBLASLt's first suggestion."""
+    tactics = [_hopper_default(gemm, fp8) for gemm in gemms]
+    return [
+        tactic._replace(adds_residual=int(_may_defer(gemm, tactic) and following.kernel != CUBLAS))
+        for gemm, tactic, following in zip(gemms, tactics, [*tactics[1:], tactics[0]], strict=True)
+    ]
+
+
+def _hopper_default(gemm: GemmShape, fp8: bool) -> Tactic:
     # The tile that moves the fewest bytes through each multiprocessor, among those that run in one wave.
     k_blocks = math.ceil(gemm.inputs / (128 if fp8 else 64))
     one_wave = [
         tactic
         for tactic in few_row_tactics(gemm)
-        if tactic.kernel == TILED
-        and _blocks(gemm, tactic) <= _MULTIPROCESSORS
-        and (not tactic.splits or (k_blocks % tactic.splits == 0 and gemm.inputs > gemm.outputs and gemm.rows <= 512))
+        if _blocks(gemm, tactic) <= _MULTIPROCESSORS
+        and (not tactic.splits or (k_blocks % tactic.splits == 0 and k_blocks > 24 and gemm.rows <= 512))
     ]
     if one_wave:
         return min(one_wave, key=lambda each: (each.tile_rows + each.tile_outputs) / max(each.splits, 1))
-    if not fp8:
-        return Tactic(PAIRED) if gemm.outputs % 192 == 0 else Tactic()
+    paired = Tactic(PAIRED, tile_outputs=_PAIRED_OUTPUTS)
+    if gemm.outputs % _PAIRED_OUTPUTS or _blocks(gemm, paired._replace(tile_rows=128)) < 0.7 * _MULTIPROCESSORS:
+        paired = Tactic()
+    if not fp8 or (gemm.feeds_norm and paired.kernel == PAIRED):
+        return paired
     fitting = (width for width in (192, 128) if gemm.outputs % width == 0 and width * gemm.inputs <= 192 * 1024)
-    return next((Tactic(RESIDENT, tile_outputs=width) for width in fitting), Tactic())
+    return next((Tactic(RESIDENT, tile_outputs=width) for width in fitting), paired)
 
 
-def _with_norm(gemm: GemmShape, tiles: tuple[tuple[int, int], ...]) -> Iterator[Tactic]:
-    for rows, outputs in tiles if gemm.feeds_norm else ():
-        if gemm.outputs % outputs == 0 and 2 <= gemm.outputs // outputs <= 16:
-            yield Tactic(WITH_NORM, tile_rows=rows, tile_outputs=outputs)
+def _may_defer(gemm: GemmShape, tactic: Tactic) -> bool:
+    """Whether one warpgroup makes a tile's whole sums, and a row has at most 32 tiles."""
+    is_whole = tactic.kernel == TILED and not tactic.splits and (tactic.tile_rows > 64 or tactic.tile_outputs <= 96)
+    return gemm.feeds_norm and (is_whole or tactic.kernel == PAIRED) and gemm.outputs <= 32 * tactic.tile_outputs
 
 
 def _blocks(gemm: GemmShape, tactic: Tactic) -> int:

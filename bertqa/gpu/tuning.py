@@ -14,7 +14,6 @@ from bertqa.gpu.tactics import (
     CUBLAS,
     MOST_TILED_ROWS,
     TILED,
-    WITH_NORM,
     GemmShape,
     Tactic,
     cublas_tactics,
@@ -52,7 +51,7 @@ def fastest_tactics(gemms: list[GemmShape], start: list[Tactic], time: Callable[
     # What is best for one GEMM depends on how much shared memory its neighbours leave it.
     for slot, gemm in enumerate(gemms):
         consider(slot, few_row_tactics(gemm))
-        if best[slot].kernel in (TILED, WITH_NORM) and gemm.rows <= MOST_TILED_ROWS:
+        if best[slot].kernel == TILED and gemm.rows <= MOST_TILED_ROWS:
             consider(slot, [best[slot]._replace(stages=stages) for stages in (3, 4, 6, 8)])
     return best
 

@@ -48,7 +48,7 @@ def _embed(library: kernels.Kernels, call: Call) -> None:
     (out, packing), (word_count, width), segment_count = call.outputs, call.shapes[3], call.shapes[5][0]
     library.call("pack", mask, *call.shapes[0], packing, call.stream)
     tables = words, word_count, positions, segments, segment_count, gamma, beta, call.fields["epsilon"], width
-    library.call("embed", ids, segment_ids, packing, call.rows, *tables, out, None, call.stream)
+    library.call("embed", ids, segment_ids, packing, call.rows, *tables, out, None, None, call.stream)
 
 
 def _gemm(library: kernels.Kernels, call: Call) -> None:
@@ -64,8 +64,9 @@ def _attention(library: kernels.Kernels, call: Call) -> None:
 
 
 def _residual_layer_norm(library: kernels.Kernels, call: Call) -> None:
-    (x, *others), sizes = call.inputs, (call.fields["epsilon"], call.rows, call.shapes[0][2])
-    library.call("residual_layer_norm", x, 0, None, *others, *sizes, call.outputs[0], None, call.stream)
+    (x, residual, *norm), sizes = call.inputs, (call.fields["epsilon"], call.rows, call.shapes[0][2])
+    outputs = call.outputs[0], None, None
+    library.call("residual_layer_norm", x, 0, None, residual, None, 0, *norm, *sizes, *outputs, call.stream)
 
 
 def _logits(library: kernels.Kernels, call: Call) -> None:

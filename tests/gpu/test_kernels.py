@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bertqa.arrays import BEST_SPAN
-from bertqa.gpu.kernels import FP8, FP16, FP32, GELU, IDENTITY, RELU, TANH, Gemm, Norm, Pooling
+from bertqa.gpu.kernels import FP8, FP16, FP32, GELU, IDENTITY, RELU, TANH, Gemm, Pooling, Statistics
 from tests.checkpoints import ragged_inputs, relative_error
 
 pytestmark = pytest.mark.gpu
@@ -27,6 +27,15 @@ def wide(array):
 
 def layer_norm(x, gamma, beta):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * wide(gamma) + wide(beta)
+
+
+def deferred(device, rows, parts):
+    """Statistics that say by what `rows` have yet to be divided, and the rows once they are."""
+    if not parts:
+        return Statistics(), wide(rows)
+    divisors, shares = RANDOM.uniform(0.3, 3, len(rows)), RANDOM.dirichlet(np.ones(parts), (len(rows), 2))
+    statistics = np.stack([divisors**2, wide(rows).mean(-1)], -1) * shares.transpose(2, 0, 1)
+    return Statistics(device.put(statistics.astype(np.float32)), parts), wide(rows) / divisors[:, None]
 
 
 def packed(kernels, device, lengths):
@@ -51,22 +60,40 @@ def test_embedding_removes_padding(kernels, device, width):
     out, out_fp8 = (device.poisoned((capacity, width), TYPES[kind]) for kind in (FP16, FP8))
     tables = device.put(words), 99, device.put(positions), device.put(segments), 2, device.put(gamma), device.put(beta)
     on_device = device.put(ids), device.put(inputs["segment_ids"]), packing, capacity
-    kernels.call("embed", *on_device, *tables, 1e-5, width, out, out_fp8, None)
+    kernels.call(
+        "embed",
+        *on_device,
+        *tables,
+        1e-5,
+        width,
+        out,
+        out_fp8,
+        statistics := device.poisoned((capacity, 2), np.float32),
+        None,
+    )
     expected = layer_norm(wide(words[ids]) + positions + segments[inputs["segment_ids"]], gamma, beta)[real]
     assert relative_error(device.get(out)[: real.sum()], expected) < TOLERANCE[FP16]
     assert relative_error(device.get(out_fp8)[: real.sum()], expected) < TOLERANCE[FP8]
     assert np.isfinite(device.get(out)).all()
+    np.testing.assert_allclose(
+        device.get(statistics)[: real.sum()], [(1, mean) for mean in expected.mean(-1)], atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(("rows", "width"), [(1, 8), (7, 264), (513, 768), (33, 1024), (5, 2048)])
-@pytest.mark.parametrize(("splits", "scale"), [(0, 1), (0, 12_000), (3, 1)])
-def test_residual_layer_norm_survives_sums_that_overflow_fp16(kernels, device, rows, width, splits, scale):
+@pytest.mark.parametrize(("splits", "scale", "parts"), [(0, 1, 0), (0, 12_000, 0), (3, 1, 0), (2, 1, 32)])
+def test_residual_layer_norm_survives_sums_that_overflow_fp16(kernels, device, rows, width, splits, scale, parts):
     x = draw(max(splits, 1), rows, width, scale=scale, kind=FP32 if splits else FP16)
     bias, residual, gamma, beta = draw(width), draw(rows, width, scale=scale), draw(width), draw(width)
     out = device.poisoned((rows, width), np.float16)
-    others = map(device.put, (bias, residual, gamma, beta))
-    kernels.call("residual_layer_norm", device.put(x), splits, *others, 1e-5, rows, width, out, None, None)
-    assert relative_error(device.get(out), layer_norm(wide(x).sum(0) + bias + residual, gamma, beta)) < TOLERANCE[FP16]
+    statistics, normalized = deferred(device, residual, parts)
+    added = device.put(x), splits, device.put(bias), device.put(residual), statistics.data, parts
+    kernels.call(
+        "residual_layer_norm", *added, *map(device.put, (gamma, beta)), 1e-5, rows, width, out, None, None, None
+    )
+    assert (
+        relative_error(device.get(out), layer_norm(wide(x).sum(0) + bias + normalized, gamma, beta)) < TOLERANCE[FP16]
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,11 +118,12 @@ def test_attention_stays_within_each_sequence(kernels, device, lengths, head, sc
     assert np.isnan(wide(actual[first:])).all()
 
 
-def gemm_case(device, rows, outputs, inputs, kind, activation, splits=0, residual=False):
+def gemm_case(device, rows, outputs, inputs, kind, activation, splits=0, residual=False, parts=0):
     x, weight, bias = draw(rows, inputs, kind=kind), draw(outputs, inputs, kind=kind), draw(outputs)
     residuals, scale = draw(rows, outputs), inputs**-0.5
     out_kind = FP32 if splits else kind if activation else FP16
-    y = scale * wide(x) @ wide(weight).T + (0 if splits else bias) + (residuals if residual else 0)
+    statistics, normalized = deferred(device, x, parts)
+    y = scale * normalized @ wide(weight).T + (0 if splits else bias) + (residuals if residual else 0)
     curves = {IDENTITY: y, RELU: np.maximum(y, 0), GELU: y / 2 * (1 + np.tanh(0.7978845608 * (y + 0.044715 * y**3)))}
     out = device.poisoned((max(splits, 1), rows, outputs), TYPES[out_kind])
     pointers = (
@@ -104,7 +132,7 @@ def gemm_case(device, rows, outputs, inputs, kind, activation, splits=0, residua
         None if splits else device.put(bias),
         device.put(residuals) if residual else None,
     )
-    gemm = Gemm(*pointers, out, rows, outputs, inputs, kind, out_kind, activation, scale)
+    gemm = Gemm(*pointers, out, rows, outputs, inputs, kind, out_kind, activation, scale, statistics)
     tolerance = max(TOLERANCE[out_kind], 5e-3 if kind == FP8 else 0)  # Hopper sums FP8 GEMMs in fewer bits.
     return gemm, lambda: relative_error(wide(device.get(out)).sum(0), curves[activation]) / tolerance
 
@@ -131,7 +159,7 @@ def test_cublas_gemm_fuses_its_epilogue(kernels, device, kind, activation, resid
 def test_tiled_gemm_in_every_tile(kernels, device, kind, tile, rows, inputs, activation, splits, stages):
     if kernels.gpu.capability != (9, 0):
         pytest.skip("the tiled GEMM is for Hopper")
-    gemm, error = gemm_case(device, rows, 384, inputs, kind, activation, splits)
+    gemm, error = gemm_case(device, rows, 384, inputs, kind, activation, splits, parts=5 * activation)
     kernels.call("tiled_gemm", ctypes.byref(gemm), *tile, max(splits, 1), stages, gemm.weight, 384 * inputs, None)
     assert error() < 1
 
@@ -144,40 +172,54 @@ def test_tiled_gemm_in_every_tile(kernels, device, kind, tile, rows, inputs, act
 def test_resident_gemm_streams_any_number_of_rows(kernels, device, width, rows, outputs, inputs, activation):
     if kernels.gpu.capability != (9, 0):
         pytest.skip("the resident GEMM is for Hopper")
-    gemm, error = gemm_case(device, rows, outputs, inputs, FP8, activation)
+    gemm, error = gemm_case(device, rows, outputs, inputs, FP8, activation, parts=5 * activation)
     kernels.call("resident_gemm", ctypes.byref(gemm), width, None)
     assert error() < 1
 
 
+@pytest.mark.parametrize("kind", [FP16, FP8])
 @pytest.mark.parametrize(
     ("rows", "outputs", "inputs", "activation"),
-    [(1, 192, 48, IDENTITY), (257, 384, 784, RELU), (3201, 3072, 200, GELU), (1501, 2304, 768, IDENTITY)],
+    [(1, 192, 48, IDENTITY), (257, 384, 784, RELU), (3201, 3072, 208, GELU), (1501, 2304, 768, IDENTITY)],
 )
-def test_paired_gemm_streams_any_number_of_rows(kernels, device, rows, outputs, inputs, activation):
+def test_paired_gemm_streams_any_number_of_rows(kernels, device, kind, rows, outputs, inputs, activation):
     if kernels.gpu.capability != (9, 0):
         pytest.skip("the paired GEMM is for Hopper")
-    gemm, error = gemm_case(device, rows, outputs, inputs, FP16, activation)
+    gemm, error = gemm_case(device, rows, outputs, inputs, kind, activation, parts=16 * activation)
     kernels.call("paired_gemm", ctypes.byref(gemm), None)
     assert error() < 1
 
 
 @pytest.mark.parametrize("kind", [FP16, FP8])
-@pytest.mark.parametrize("tile", [(64, 96), (64, 128), (64, 192), (128, 192)])
 @pytest.mark.parametrize(
-    ("rows", "outputs", "inputs", "mean"), [(1, 384, 48, 0), (387, 768, 1552, 0), (21_001, 768, 144, 30)]
+    ("tile", "rows", "inputs", "parts"),
+    [
+        *[((64, 32), 1, 48, 1), ((64, 96), 131, 1552, 24), ((128, 64), 387, 768, 12), ((128, 128), 77, 768, 6)],
+        *[((128, 192), 1, 48, 1), ((128, 192), 387, 1552, 24), ((128, 192), 9001, 144, 4)],
+    ],
 )
-def test_gemm_with_layer_norm_in_every_tile(kernels, device, kind, tile, rows, outputs, inputs, mean):
+def test_a_gemm_defers_layer_norm(kernels, device, kind, tile, rows, inputs, parts):
     if kernels.gpu.capability != (9, 0):
-        pytest.skip("the GEMM with LayerNorm is for Hopper")
-    x, weight, residual = draw(rows, inputs, kind=kind), draw(outputs, inputs, kind=kind), draw(rows, outputs) + mean
-    bias, gamma, beta, scale = draw(outputs), draw(outputs), draw(outputs), inputs**-0.5
-    out, out_fp8 = device.put(residual), device.poisoned((rows, outputs), TYPES[FP8]) if kind == FP8 else None
-    gemm = Gemm(*map(device.put, (x, weight, bias)), out, out, rows, outputs, inputs, kind, FP16, IDENTITY, scale)
-    norm = Norm(device.put(gamma), device.put(beta), out_fp8, 1e-5)
-    kernels.call("norm_gemm", ctypes.byref(gemm), ctypes.byref(norm), *tile, 0, gemm.weight, outputs * inputs, None)
-    expected = layer_norm(scale * wide(x) @ wide(weight).T + bias + residual, gamma, beta)
-    assert relative_error(device.get(out), expected) < (1e-2 if kind == FP8 else TOLERANCE[FP16])
-    assert not out_fp8 or relative_error(device.get(out_fp8), expected) < TOLERANCE[FP8]
+        pytest.skip("norms are deferred on Hopper")
+    x, weight, bias, gamma = draw(rows, inputs, kind=kind), draw(384, inputs, kind=kind), draw(384), draw(768)
+    weight, bias = np.concatenate([weight, -weight]), np.concatenate([bias, -bias])  # For a mean of zero.
+    residual, scale, out_parts = draw(rows, 768) + 3, inputs**-0.5, 768 // tile[1]
+    (statistics, normalized), out = deferred(device, residual, parts), device.put(residual)
+    out_fp8 = device.poisoned((rows, 768), TYPES[FP8]) if kind == FP8 else None
+    written = Statistics(device.poisoned((out_parts, rows, 2), np.float32), out_parts)
+    gemm = Gemm(*map(device.put, (x, weight, bias)), out, out, rows, 768, inputs, kind, FP16, IDENTITY, scale)
+    gemm.statistics, gemm.gamma, gemm.out_fp8 = statistics, device.put(gamma), out_fp8
+    gemm.out_statistics, gemm.epsilon = written, 1e-5
+    if tile == (128, 192):
+        kernels.call("paired_gemm", ctypes.byref(gemm), None)
+    else:
+        kernels.call("tiled_gemm", ctypes.byref(gemm), *tile, 1, 0, None, 0, None)
+    expected = layer_norm(scale * wide(x) @ wide(weight).T + bias + normalized, gamma, np.zeros(768))
+    (squares, means), tolerance = device.get(written.data).sum(0).T, 1e-2 if kind == FP8 else TOLERANCE[FP16]
+    divisors = np.sqrt(squares)[:, None]
+    assert relative_error(wide(device.get(out)) / divisors, expected) < tolerance
+    np.testing.assert_allclose(means / divisors[:, 0], expected.mean(-1), atol=tolerance)
+    assert not out_fp8 or relative_error(wide(device.get(out_fp8)) / divisors, expected) < TOLERANCE[FP8]
 
 
 @pytest.mark.parametrize("width", [8, 264, 768])
