@@ -97,8 +97,6 @@ class Batcher:
         pending = self._backend.submit(inputs)
         # Offsets and BM25 scores are first needed here, so they are found while the GPU runs.
         _ = windows[0].match.prior
-        if len(windows) == 1 and self._backend.is_async:  # A lone window leaves time for its scopes too.
-            windows[0].tokens.scopes(windows[0].first, windows[0].size)
         return pending.best_spans(pack_boundaries(windows, inputs.input_ids.shape[1]), self._max_answer_length)
 
     def _run_ahead(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, _Outputs | None, float]]:

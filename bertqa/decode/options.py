@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from operator import is_
 from typing import NamedTuple
 
 from bertqa.errors import InputError, optional_whole_number, whole_number
@@ -16,6 +17,8 @@ class Options(NamedTuple):
     max_windows: int | None = None
 
     def checked(self) -> "Options":
+        if all(map(is_, self, DEFAULTS)):
+            return self
         threshold = self.no_answer_threshold
         is_number = isinstance(threshold, float | Real) and not isinstance(threshold, bool)
         if threshold is not None and (not is_number or math.isnan(threshold)):

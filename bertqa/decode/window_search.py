@@ -33,6 +33,8 @@ class WindowSearch:
     def first_taken(self, start: int, end: int, taken: set[int]) -> int:
         """The first of these tokens that touches a taken character, or -1."""
         starts, ends = self._starts, self._ends
+        if taken.isdisjoint(range(starts[start], ends[end])):
+            return -1
         return next((i for i in range(start, end + 1) if not taken.isdisjoint(range(starts[i], ends[i]))), -1)
 
     def records(self, low: int, high: int) -> list[TokenSpan]:

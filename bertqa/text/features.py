@@ -11,7 +11,8 @@ from bertqa.text.windows import Query, Window
 
 
 def pack(windows: Sequence[Window], tokenizer: Tokenizer, width: int) -> Inputs:
-    ids, segments, mask = np.zeros((3, len(windows), width), np.int32)
+    shape = len(windows), width
+    ids, segments, mask = np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape, np.int32)
     if tokenizer.pad_id:
         ids.fill(tokenizer.pad_id)
     suffix = np.array(tokenizer.suffix, np.int32)

@@ -31,7 +31,9 @@ def term_index(seen: Visible) -> Array:
         terms, starts = _words(text[at:end])
         parts.append(terms << np.uint64(32) | seen.given_starts(starts + at).astype(np.uint64))
         at = end
-    return np.sort(np.concatenate(parts))
+    index = np.concatenate(parts)
+    index.sort()
+    return index
 
 
 def window_scores(question: str, documents: Sequence[tuple[Array, Array]]) -> Array:
@@ -61,7 +63,7 @@ def _words(text: str) -> tuple[Array, Array]:
 def _character_hashes(text: str) -> Array:
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     hashes = _HASHES.take(codes, mode="wrap")  # This mode checks no bounds, which is faster.
-    if (unseen := hashes == _UNSEEN).any():
+    if (unseen := (hashes == _UNSEEN).nonzero()[0]).size:
         for code in set(codes[unseen].tolist()):
             _HASHES[code] = _hash(chr(code))
         hashes = _HASHES.take(codes)

@@ -19,6 +19,7 @@ _CLOSER = dict(zip(_PAIRS[::2], _PAIRS[1::2], strict=True))
 _APOSTROPHES = "'\u2019"
 _HALF = re.compile(f"[{re.escape(_PAIRS)}]")
 _ANY_MARK = re.compile(rf"[{re.escape(_PAIRS)}*_`~](?!(?<=[^\W_][{_APOSTROPHES}])[^\W_])|\n[ \t\r]*\n")  # Not "it's".
+_MARKUP_SIGNS = ("`", "*", "_", "~", "](", "][")
 _MARKUP = re.compile(
     r"""
     (?=[`*_~\[!])    # First, so that the search can skip ahead.
@@ -55,11 +56,13 @@ def token_scopes(text: str, starts: Array, ends: Array) -> TokenScopes:
 
 def _scopes(text: str) -> Iterator[_Scope]:
     breaks = [match.end() for match in _PARAGRAPH_BREAK.finditer(text)] if "\n" in text else []
+    may_have_markup = any(mark in text for mark in _MARKUP_SIGNS)  # Many times as quick as the search itself.
     for start, end in zip([0, *breaks], [*breaks, len(text) + 1], strict=True):
         if start:
             yield start, end - 1
         yield from _pairs(text, start, end)
-        yield from _markup(text, start, end)
+        if may_have_markup:
+            yield from _markup(text, start, end)
 
 
 def _markup(text: str, start: int, end: int) -> Iterator[_Scope]:

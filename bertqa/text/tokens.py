@@ -30,10 +30,10 @@ class Tokens:
         if callable(offsets := self._offsets):
             seen = self._visible
             starts, ends, boundaries = find_offsets(seen.text, offsets())
-            given = (
-                np.add(each, self.base, dtype=np.int32) for each in (seen.given_starts(starts), seen.given_ends(ends))
-            )
-            offsets = self._offsets = TokenOffsets(next(given), next(given), boundaries)
+            given = np.array((seen.given_starts(starts), seen.given_ends(ends)), np.int32)
+            if self.base:
+                given += self.base
+            offsets = self._offsets = TokenOffsets(given[0], given[1], boundaries)
         return offsets
 
     @property

@@ -41,7 +41,8 @@ class _WindowScores:
     def below_best(self) -> Array:
         documents = [(tokens.terms, _ranges(tokens, firsts, self._room)) for tokens, firsts in self._laid if firsts]
         scores = window_scores(self._question, documents)
-        return np.subtract(scores, scores.max())
+        scores -= scores.max()
+        return scores
 
 
 class LexicalMatch(NamedTuple):
@@ -164,5 +165,5 @@ def _ranges(tokens: Tokens, firsts: range, room: int) -> Array:
     if len(firsts) == 1:
         return np.array([[0], [len(tokens.text)]])
     starts, ends, _ = tokens.offsets
-    first = np.arange(firsts.start, firsts.stop, firsts.step)
-    return np.stack([starts[first], ends.take(first + room - 1, mode="clip")])
+    lasts = np.arange(firsts.start + room - 1, firsts.stop + room - 1, firsts.step)
+    return np.array([starts[firsts.start : firsts.stop : firsts.step], ends.take(lasts, mode="clip")])
