@@ -121,6 +121,7 @@ class Batcher:
                 if not queued:
                     return
                 (batch, future, packing), started = queued.popleft(), time.perf_counter()
+                _ = future and batch.windows[0].match.prior  # A long text's BM25 scores, while the GPU is busy.
                 yield batch, future.result() if future else None, packing + time.perf_counter() - started
         finally:
             feeder.shutdown(cancel_futures=True)

@@ -37,7 +37,7 @@ _Path = str | os.PathLike[str]
 _Outcome = TypeVar("_Outcome")
 
 _FEWEST_QUESTIONS_AT_ONCE, _MOST_QUESTIONS_AT_ONCE = 64, 1024
-_WINDOWS_KEPT_ALONE, _WINDOWS_KEPT_IN_BULK = 64, 8  # A result holds 3 KB of logits for each.
+_WINDOWS_KEPT_ALONE, _WINDOWS_KEPT_IN_BULK = 1024, 8  # A result holds 3 KB of logits for each.
 _PICKLE_VERSION = 1
 _FOR_PIPELINE_CODE = 'For code that was written for transformers, use bertqa.pipeline("question-answering").'
 

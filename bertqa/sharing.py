@@ -47,11 +47,12 @@ class SharedBatches(Generic[Item, Outcome]):
                 if not has_led and not own.wake.acquire(timeout=_RECHECK_SECONDS):
                     for each in self._answered():
                         self._waiting.pop(each, None)
+                        _wake(each)
             return own.outcome
         finally:
             self._waiting.pop(own, None)
-            if self._waiting and not self._answered():
-                _wake(next(iter(list(self._waiting)), None))
+            if self._waiting:  # One at a time, since only one can have the GIL.
+                _wake(next(iter(self._answered() or list(self._waiting)), None))
 
     def _answered(self) -> list[_Entry[Item, Outcome]]:
         """Those whose threads have yet to wake. The next batch waits for them, since they may bring more questions."""
@@ -62,8 +63,6 @@ class SharedBatches(Generic[Item, Outcome]):
         batch = [each for each in list(self._waiting) if each.outcome is None and each.key == own.key]
         for each, outcome in zip(batch, run_all([each.item for each in batch]) if batch else (), strict=True):
             each.outcome = outcome
-            if each is not own:
-                _wake(each)
 
 
 def _wake(entry: _Entry[Item, Outcome] | None) -> None:

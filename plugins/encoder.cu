@@ -7,11 +7,13 @@
 #include <utility>
 
 #include "network.cuh"
+#include "spans.cuh"
 
 using namespace bertqa;
 
 namespace {
 
+constexpr int kMostTokensSearchedHere = 1024;  // The host finds their spans in less time than a kernel takes to start.
 constexpr int kMostPooledRows = 1024;  // In one launch. It bounds the pinned memory for embeddings.
 
 // Makes a device current, and gives the caller's thread its own back afterwards.
@@ -272,11 +274,17 @@ int bertqa_encoder_finish(bertqa_encoder* encoder, const uint8_t* boundaries, in
                           bertqa_span* spans) {
   if (!encoder->started) return fail(BERTQA_UNSUPPORTED, "no batch has been started");
   if (boundaries && encoder->pools()) return fail(BERTQA_UNSUPPORTED, "a pooled head has no spans");
+  if (boundaries && max_span < 1) return fail(BERTQA_BAD_INPUT, "no span has %d tokens", max_span);
   OnDevice device(encoder->model.device);
   int batch = encoder->lengths.size();
-  if (boundaries) BERTQA_TRY(encoder->enqueue_span_search(boundaries, max_span));
+  bool on_device = boundaries && encoder->firsts.data[batch] > kMostTokensSearchedHere;
+  if (on_device) BERTQA_TRY(encoder->enqueue_span_search(boundaries, max_span));
   encoder->started = false;
   BERTQA_TRY(encoder->collect_rows(0, batch, out));
-  if (boundaries) std::copy_n(encoder->spans.data, batch, spans);
+  if (on_device) std::copy_n(encoder->spans.data, batch, spans);
+  for (size_t row = 0, width = encoder->width; boundaries && !on_device && row < size_t(batch); ++row) {
+    const uint8_t* may_start = boundaries + 2 * row * width;
+    spans[row] = best_span_on_host(out + 2 * row * width, may_start, may_start + width, encoder->lengths[row], max_span);
+  }
   return BERTQA_OK;
 }

@@ -40,6 +40,13 @@ inline int map_weights(CUtensorMap* map, const void* data, cuuint64_t rows, cuui
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// Swizzled tiles start on multiples of 1,024 bytes, and so does the dynamic shared memory of a kernel with no other.
+__device__ __forceinline__ uint32_t shared_base() {
+  extern __shared__ __align__(1024) uint8_t tiles[];
+  if (shared_address(tiles) % 1024) __trap();
+  return shared_address(tiles);
+}
+
 // The address of the same place in the shared memory of another block of the cluster.
 __device__ __forceinline__ uint32_t in_block(uint32_t address, int rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));

@@ -80,8 +80,7 @@ template <int Groups>
 __global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
     attention(const __grid_constant__ CUtensorMap qkv, Packing packing, int heads, int stages, void* out, bool fp8) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  extern __shared__ uint8_t shared[];
-  uint32_t keys = (shared_address(shared) + 1023) & ~1023u, queries = keys + stages * kStageBytes;
+  uint32_t keys = shared_base(), queries = keys + stages * kStageBytes;
   Ring key_ring{queries + kQueryStages<Groups> * Groups * kBoxBytes, stages};
   Ring query_ring{key_ring.barriers + 16 * stages, kQueryStages<Groups>};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), items = packing.tile_count() * heads;
@@ -138,7 +137,7 @@ __global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
 template <int Groups>
 int launch_attention(const CUtensorMap& qkv, Packing packing, int heads, int blocks, int stages, void* out, bool fp8,
                      void* stream) {
-  int shared_bytes = stages * (kStageBytes + 16) + kQueryStages<Groups> * (Groups * kBoxBytes + 16) + 1024;
+  int shared_bytes = stages * (kStageBytes + 16) + kQueryStages<Groups> * (Groups * kBoxBytes + 16);
   return launch(attention<Groups>, blocks, Groups == 1 ? 160 : 512, shared_bytes, stream, qkv, packing, heads, stages,
                 out, fp8);
 }

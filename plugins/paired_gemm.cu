@@ -28,8 +28,7 @@ __global__ void
     paired_gemm(const __grid_constant__ CUtensorMap x, const __grid_constant__ CUtensorMap weight, bertqa_gemm p,
                    int blocks, int across, int tiles) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  extern __shared__ uint8_t shared[];
-  uint32_t base = (shared_address(shared) + 1023) & ~1023u;
+  uint32_t base = shared_base();
   Ring ring{base + kStages * kStageBytes, kStages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), group = warp / 4, side = blockIdx.x % 2, step = gridDim.x / 2;
   auto first_row = [&](int tile) { return (in_sweep_order(tile, tiles, Activation) / across * 2 + side) * kRows; };
@@ -122,6 +121,6 @@ int bertqa_paired_gemm(const bertqa_gemm* gemm, void* stream) {
   BERTQA_TRY(map_weights(&weight, p.weight, p.outputs, row_bytes, kWidth / 2));
   int across = p.outputs / kWidth, tiles = across * ceil_div(p.rows, 2 * kRows);
   int pairs = std::min(tiles, device_attribute(cudaDevAttrMultiProcessorCount) / 2);
-  return launch(fp8 ? kernel_for<true>(p) : kernel_for<false>(p), 2 * pairs, kThreads, kStages * (kStageBytes + 16) + 1024,
+  return launch(fp8 ? kernel_for<true>(p) : kernel_for<false>(p), 2 * pairs, kThreads, kStages * (kStageBytes + 16),
                 stream, x, weight, p, ceil_div(row_bytes, kBlockBytes), across, tiles);
 }

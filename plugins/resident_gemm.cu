@@ -63,8 +63,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   constexpr int kRun = Activation == BERTQA_IDENTITY ? 8 : 16;  // After an activation, the output is FP8 too.
   static_assert(kRows == 64, "a warpgroup covers its tile with one wgmma");
   static_assert(Width % (4 * kRun) == 0, "four lanes store 16 bytes each");
-  extern __shared__ uint8_t shared[];
-  uint32_t weights = (shared_address(shared) + 1023) & ~1023u, rows = weights + blocks * Width * kBlockBytes;
+  uint32_t weights = shared_base(), rows = weights + blocks * Width * kBlockBytes;
   Ring ring{rows + stages * kStageBytes, stages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   int first_output = blockIdx.x * Width, tiles = ceil_div(p.rows, kRows), step = gridDim.y;
@@ -148,5 +147,5 @@ int bertqa_resident_gemm(const bertqa_gemm* gemm, int tile_outputs, void* stream
   int across = p.outputs / tile_outputs;
   int down = std::clamp(device_attribute(cudaDevAttrMultiProcessorCount) / across, 1, ceil_div(p.rows, kRows));
   return launch(tile_outputs == 128 ? kernel_for<128>(p.activation) : kernel_for<192>(p.activation), dim3(across, down),
-                kThreads, weight_bytes + stages * (kStageBytes + 16) + 1024, stream, x, p, blocks, stages);
+                kThreads, weight_bytes + stages * (kStageBytes + 16), stream, x, p, blocks, stages);
 }

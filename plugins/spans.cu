@@ -8,20 +8,21 @@ namespace {
 
 constexpr int kWarps = 8, kThreads = 32 * kWarps;
 
-struct alignas(16) Best {
+struct Best {
   float value = -INFINITY;
   int start = -1;
-  float start_max = -INFINITY, end_max = -INFINITY;
+  float end_score = -INFINITY, start_max = -INFINITY, end_max = -INFINITY;
 
   // The earlier start wins a tie.
   __device__ void merge(const Best& other) {
-    if (other.value > value || (other.value == value && other.start < start)) value = other.value, start = other.start;
+    if (other.value > value || (other.value == value && other.start < start))
+      value = other.value, start = other.start, end_score = other.end_score;
     start_max = fmaxf(start_max, other.start_max), end_max = fmaxf(end_max, other.end_max);
   }
 
   __device__ Best from_lane(int distance) const {
     auto shuffle = [=](auto mine) { return __shfl_xor_sync(~0u, mine, distance); };
-    return {shuffle(value), shuffle(start), shuffle(start_max), shuffle(end_max)};
+    return {shuffle(value), shuffle(start), shuffle(end_score), shuffle(start_max), shuffle(end_max)};
   }
 };
 
@@ -30,12 +31,11 @@ struct Summaries {
   float2 totals[kWarps];
 };
 
-__device__ __forceinline__ int best_end(const float2* scores, int start, int limit) {
-  int end = start;
-  float most = scores[start].y;
-  for (int i = start + 1; i < limit; ++i)
-    if (scores[i].y > most) most = scores[i].y, end = i;
-  return end;
+__device__ __forceinline__ float highest_end(const float2* scores, int start, int limit) {
+  float most = -INFINITY;
+#pragma unroll 8
+  for (int i = start; i < limit; ++i) most = fmaxf(most, scores[i].y);
+  return most;
 }
 
 __global__ void __launch_bounds__(kThreads)
@@ -50,10 +50,11 @@ __global__ void __launch_bounds__(kThreads)
   }
   __syncthreads();
 
-  auto end_of = [&](int start) { return best_end(scores, start, start + min(max_span, length - start)); };
   Best best;
-  for (int i = threadIdx.x; i < length; i += kThreads)
-    best.merge({scores[i].x + scores[end_of(i)].y, i, scores[i].x, scores[i].y});
+  for (int i = threadIdx.x; i < length; i += kThreads) {
+    float end_score = highest_end(scores, i, i + min(max_span, length - i));
+    best.merge({scores[i].x + end_score, i, end_score, scores[i].x, scores[i].y});
+  }
   for (int distance = 16; distance; distance /= 2) best.merge(best.from_lane(distance));
   if (threadIdx.x % 32 == 0) summaries->best[warp] = best;
   __syncthreads();
@@ -71,7 +72,8 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
   if (threadIdx.x) return;
   for (int i = 1; i < kWarps; ++i) total.x += summaries->totals[i].x, total.y += summaries->totals[i].y;
-  int end = end_of(best.start);
+  int end = best.start;
+  while (end < length - 1 && scores[end].y != best.end_score) ++end;
   float below_maxima = (scores[best.start].x - best.start_max) + (scores[end].y - best.end_max);
   out[blockIdx.x] = {best.start, end, expf(below_maxima) / (total.x * total.y)};
 }

@@ -40,8 +40,7 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   constexpr int kStageBytes = kXBytes + Across * Width * kBlockBytes;
   static_assert(Across * Width <= 256 && 64 * Down <= 256, "a TMA box has at most 256 rows");
   static_assert(kStageBytes % 1024 == 0, "every stage starts on a swizzle atom");
-  extern __shared__ uint8_t shared[];
-  uint32_t base = (shared_address(shared) + 1023) & ~1023u;
+  uint32_t base = shared_base();
   Ring ring{base + pipeline.stages * kStageBytes, pipeline.stages};
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   int first_row = blockIdx.y * 64 * Down, first_output = blockIdx.x * Across * Width;
@@ -148,5 +147,5 @@ int bertqa_tiled_gemm(const bertqa_gemm* gemm, int tile_rows, int tile_outputs, 
   dim3 grid(p.outputs / tile_outputs, ceil_div(p.rows, tile_rows), splits);
   Pipeline pipeline = {blocks / splits, stages, static_cast<const uint8_t*>(next), int(next_bytes)};
   return launch(tile->kernels[p.in_type == BERTQA_FP8][defers_norm(p)], grid, tile->threads,
-                stages * (stage_bytes + 16) + 1024, stream, x, weight, p, pipeline);
+                stages * (stage_bytes + 16), stream, x, weight, p, pipeline);
 }

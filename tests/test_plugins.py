@@ -1,5 +1,6 @@
 """The kernel library, the TensorRT layers around it, and users' plugin libraries."""
 
+import ctypes
 import importlib.util
 import math
 import random
@@ -10,10 +11,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bertqa
 from bertqa import cache
+from bertqa.arrays import BEST_SPAN
+from bertqa.backends.span_search import best_spans
 from bertqa.gpu import compiler, driver, kernels, libraries, toolkit
 from bertqa.gpu.tactics import CUBLAS, PAIRED, RESIDENT, TILED, Tactic, layer_gemms
 from bertqa.gpu.tuning import BackgroundTuner, fastest_tactics
@@ -61,6 +65,23 @@ def test_the_bindings_have_the_argument_types_of_the_header():
     header = (cache.shipped("plugins") / "bertqa_plugins.h").read_text()
     declared = re.findall(r"^[\w *]+ (bertqa_\w+)\(([^)]*)\);", header, re.MULTILINE)
     assert {name: "".join(map(letter, listed.split(","))) for name, listed in declared} == kernels.SIGNATURES
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_the_hosts_span_search_agrees_with_numpys(tmp_path):
+    source = (
+        '#include "spans.cuh"\nextern "C" void search(float* x, uint8_t* b, int n, int most, bertqa_span* out) {'
+        "*out = bertqa::best_span_on_host(x, b, b + n, n, most); }"
+    )
+    flags = "-std=c++17", "-shared", "-fPIC", f"-I{ROOT / 'plugins'}", "-xc++", "-", "-o", tmp_path / "spans.so"
+    subprocess.run(["g++", *flags], input=source.encode(), check=True)
+    search, draw = ctypes.CDLL(tmp_path / "spans.so").search, np.random.default_rng(0)
+    for length, longest in draw.integers(1, [60, 12], (2000, 2)).tolist():
+        logits = draw.normal(0, 2, (1, length, 2)).astype(np.float32)
+        logits = np.round(logits * 8 ** (length % 3)) / 8 ** (length % 3)  # Sums are exact, and some often tie.
+        boundaries, found = draw.random((1, 2, length)) < draw.random(), np.empty(1, BEST_SPAN)
+        search(logits.ctypes, boundaries.ctypes, length, longest, found.ctypes)
+        assert found.tolist()[0] == pytest.approx(best_spans(logits, boundaries, longest).tolist()[0], abs=1e-5)
 
 
 def test_a_missing_compiler_and_an_old_gpu_give_the_fix(monkeypatch):

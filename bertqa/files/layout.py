@@ -12,7 +12,7 @@ LIST_MARKER = re.compile(
 )
 # Joiners shape Persian, Indic scripts and emoji, so they are invisible only after Latin, Greek or Cyrillic.
 INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff](?<![^\0-\u052f\u200b-\u200f][\u200c\u200d])")
-ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f]")
+_ODD_SPACES = ("\u00a0", *map(chr, range(0x2000, 0x200B)), "\u202f", "\u205f")
 
 _CURRENCY = re.compile(r"[$\u20ac\u00a3\u00a5]\(?")
 _TRAILING_SIGN = re.compile(r"\)?%|\)")
@@ -28,7 +28,13 @@ class Cell(NamedTuple):
 
 
 def as_seen(text: str) -> str:
-    return text if text.isascii() else ODD_SPACE.sub(" ", INVISIBLE.sub("", text))
+    return text if text.isascii() else with_plain_spaces(INVISIBLE.sub("", text))
+
+
+def with_plain_spaces(text: str) -> str:
+    for space in _ODD_SPACES:  # Together these are several times as quick as one regular expression.
+        text = text.replace(space, " ")
+    return text
 
 
 def table_row(cells: Iterable[str]) -> str:

@@ -52,7 +52,7 @@ def fastest_tactics(gemms: list[GemmShape], start: list[Tactic], time: Callable[
     for slot, gemm in enumerate(gemms):
         consider(slot, few_row_tactics(gemm))
         if best[slot].kernel == TILED and gemm.rows <= MOST_TILED_ROWS:
-            consider(slot, [best[slot]._replace(stages=stages) for stages in (3, 4, 6, 8)])
+            consider(slot, [best[slot]._replace(stages=stages) for stages in (3, 4, 5, 6, 7, 8, 12)])
     return best
 
 

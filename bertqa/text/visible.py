@@ -1,11 +1,12 @@
 """A text as it looks, without soft hyphens and zero-width characters, and the way back to the text as given."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from bertqa.arrays import Array
-from bertqa.files.layout import INVISIBLE, as_seen
+from bertqa.files.layout import INVISIBLE, with_plain_spaces
 
 _NONE = np.empty(0, np.int64)
 
@@ -22,8 +23,7 @@ class Visible(NamedTuple):
 
 
 def visible(text: str) -> Visible:
-    seen = as_seen(text)
-    if len(seen) == len(text):
-        return Visible(seen, _NONE)
-    places = np.fromiter((match.start() for match in INVISIBLE.finditer(text)), np.int64)
-    return Visible(seen, places - np.arange(len(places)))
+    if text.isascii():
+        return Visible(text, _NONE)
+    runs = INVISIBLE.split(text)
+    return Visible(with_plain_spaces("".join(runs)), np.array(list(accumulate(map(len, runs[:-1]))), np.int64))
