@@ -18,8 +18,8 @@ inline bool epilogue_fits(const bertqa_gemm& p, int width) {
   if (p.statistics.parts > kMostParts) return false;
   // An activation is followed by another GEMM, so its output has the type of its input.
   if (!defers_norm(p)) return !p.residual && p.out_type == (p.activation ? p.in_type : BERTQA_FP16);
-  return p.residual && p.statistics.parts && !p.activation && p.out_type == BERTQA_FP16 && p.out_statistics.parts <= kMostParts &&
-         p.out_statistics.parts * width == p.outputs && (p.in_type == BERTQA_FP8) == !!p.out_fp8;
+  return p.bias && p.residual && p.statistics.parts && !p.activation && p.out_type == BERTQA_FP16 &&
+         p.out_statistics.parts <= kMostParts && p.out_statistics.parts * width == p.outputs && (p.in_type == BERTQA_FP8) == !!p.out_fp8;
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -115,44 +115,29 @@ __device__ __forceinline__ void store_activated(const float (&acc)[Parts][Count]
   }
 }
 
-// A warp's part of the residual.
-template <int Parts, int Width>
-struct Residual {
-  uint4 eights[2 * Parts][Width / 32];
-
-  __device__ __forceinline__ void load(const bertqa_gemm& p, int first_row, int first_output) {
+// Adds the residual, normalized and less its mean, and the bias. The sums lack the weights' scale, so both are divided
+// by it. `residual(r, n)` gives this lane's nth eight of its rth row.
+template <int Parts, int Count, typename Residual, typename Statistics, typename Biases>
+__device__ __forceinline__ void add_residual(float (&acc)[Parts][Count], Residual residual, const Statistics& statistics,
+                                             const Biases& biases, const bertqa_gemm& p) {
+  float unscale = __fdividef(1, p.scale);
+  float2 rows[2 * Parts];
+  statistics.find(p, unscale, rows);
 #pragma unroll
-    for (int n = 0; n < Width / 32; ++n)
+  for (int n = 0; n < Count / 16; ++n) {
+    uint4 bias = biases[n];
 #pragma unroll
-      for (int r = 0; r < 2 * Parts; ++r) {
-        size_t at = place_of(p, min(first_row + row_of(r), p.rows - 1), first_output) + 4 * n;
-        eights[r][n] = __ldcg(static_cast<const uint4*>(p.residual) + at);
+    for (int r = 0; r < 2 * Parts; ++r) {
+      uint4 eight = residual(r, n);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        float* pair = &acc[r / 2][16 * n + 4 * i + 2 * (r % 2)];
+        pair[0] = fmaf(pair_of(eight, i).x, rows[r].x, fmaf(pair_of(bias, i).x, unscale, pair[0] - rows[r].y));
+        pair[1] = fmaf(pair_of(eight, i).y, rows[r].x, fmaf(pair_of(bias, i).y, unscale, pair[1] - rows[r].y));
       }
-    __syncwarp();  // Or the compiler would save registers by waiting for a few loads at a time.
-  }
-
-  // Adds it, normalized and less its mean, and the bias. The sums lack the weights' scale, so both are divided by it.
-  template <typename Statistics, typename Biases>
-  __device__ __forceinline__ void add_to(float (&acc)[Parts][Width / 2], const Statistics& statistics,
-                                         const Biases& biases, const bertqa_gemm& p) const {
-    float unscale = __fdividef(1, p.scale);
-    float2 rows[2 * Parts];
-    statistics.find(p, unscale, rows);
-#pragma unroll
-    for (int n = 0; n < Width / 32; ++n) {
-      uint4 eight = biases[n];
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-#pragma unroll
-        for (int r = 0; r < 2 * Parts; ++r) {
-          float2 residual = pair_of(eights[r][n], i), bias = pair_of(eight, i);
-          float* pair = &acc[r / 2][16 * n + 4 * i + 2 * (r % 2)];
-          pair[0] = fmaf(residual.x, rows[r].x, fmaf(bias.x, unscale, pair[0] - rows[r].y));
-          pair[1] = fmaf(residual.y, rows[r].x, fmaf(bias.y, unscale, pair[1] - rows[r].y));
-        }
     }
   }
-};
+}
 
 // Stores the sums times gamma, and this tile's part of each row's statistics.
 template <bool Fp8, int Parts, int Count, typename Gammas>

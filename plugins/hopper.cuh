@@ -106,6 +106,11 @@ __device__ __forceinline__ void copy_tile(uint32_t to, const CUtensorMap& from, 
                ::"r"(to), "l"(&from), "r"(block * kBlockBytes), "r"(row), "r"(done.address) : "memory");
 }
 
+__device__ __forceinline__ void copy_bytes(uint32_t to, const void* from, int bytes, Barrier done) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+               ::"r"(to), "l"(from), "r"(bytes), "r"(done.address) : "memory");
+}
+
 // From a map that `map_weights` made.
 __device__ __forceinline__ void copy_weights(uint32_t to, const CUtensorMap& from, int block, int row, Barrier done) {
   asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, 0, 0, 0, %3}], [%4];"

@@ -78,8 +78,12 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   let_next_kernel_start();
 
   RowStatistics<1, 12> statistics(p, first_row);
-  Residual<1, Width> residual;
-  if constexpr (Defers) residual.load(p, first_row, first_output);
+  uint4 residual[2][Width / 32];
+#pragma unroll
+  for (int i = 0; Defers && i < Width / 16; ++i) {
+    size_t at = place_of(p, min(first_row + row_of(i % 2), p.rows - 1), first_output) + 4 * (i / 2);
+    residual[i % 2][i / 2] = __ldcg(static_cast<const uint4*>(p.residual) + at);
+  }
   float acc[1][Width / 2] = {};
   wgmma::fence_registers(acc[0]);
   Barrier before = {};
@@ -94,7 +98,7 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   wgmma::fence_registers(acc[0]);
 
   if constexpr (Defers) {
-    residual.add_to(acc, statistics, biases, p);
+    add_residual(acc, [&](int r, int n) { return residual[r][n]; }, statistics, biases, p);
     return store_deferred<Fp8>(acc, gammas, p, first_row, first_output);
   }
   if (p.out_type == BERTQA_FP32) return store_partial(acc[0], p, first_row, first_output);

@@ -195,7 +195,7 @@ def test_paired_gemm_streams_any_number_of_rows(kernels, device, kind, rows, out
     ("tile", "rows", "inputs", "parts"),
     [
         *[((64, 32), 1, 48, 1), ((64, 96), 131, 1552, 24), ((128, 64), 387, 768, 12), ((128, 128), 77, 768, 6)],
-        *[((128, 192), 1, 48, 1), ((128, 192), 387, 1552, 24), ((128, 192), 9001, 144, 4)],
+        *[((128, 192), 1, 48, 1), ((128, 192), 387, 1552, 24), ((128, 192), 17_001, 144, 4)],
     ],
 )
 def test_a_gemm_defers_layer_norm(kernels, device, kind, tile, rows, inputs, parts):
