@@ -81,7 +81,6 @@ struct Ring {
   uint32_t barriers;
   int stages, stage = 0, parity = 0;
 
-  // One thread for each stage calls this.
   __device__ void init(int which, int readers) const {
     Barrier{barriers + 16 * which}.init(1), Barrier{barriers + 16 * which + 8}.init(readers);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");

@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   auto first_row = [&](int tile) { return in_sweep_order(tile, tiles, Activation) * kRows; };
 
   fetch_weights<Width, kRun>(weights, p, first_output, blocks);
-  if (threadIdx.x < stages) ring.init(threadIdx.x, 4);
+  for (int stage = 0; threadIdx.x == 0 && stage < stages; ++stage) ring.init(stage, 4);
   uint32_t biases[Width / 8];
 #pragma unroll
   for (int n = 0; n < Width / 8; ++n)
