@@ -20,6 +20,7 @@ from bertqa.scratch import scratch_folder
 
 _TOKENS_A_CORE = 256
 _MOST_PADDING = 0.05
+_SLOWER_FUSIONS = {"BiasGeluFusion"}  # Its kernel takes twice as long as the two that it replaces.
 
 _sessions: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -98,7 +99,9 @@ def _session(checkpoint: Checkpoint, precision: str, cores: int) -> Any:
             if buffers := [np.memmap(each, np.uint8, "c") for each in files]:
                 names, sizes = [each.name for each in files], list(map(len, buffers))
                 options.add_external_initializers_from_files_in_memory(names, buffers, sizes)
-            session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            session = onnxruntime.InferenceSession(
+                path, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSIONS
+            )
             buffers.clear()
             return session
     except OSError as error:

@@ -19,7 +19,7 @@ _MASKED = -30000.0  # Vanishes in a softmax, and is finite in FP16.
 def write_graph(weights: Weights, folder: Path, precision: str, *, fused: bool = False) -> Path:
     """Write `model.onnx` and its weights. `fused` uses ONNX Runtime's own operators, as INT8 must."""
     with (folder / WEIGHTS_FILE).open("wb") as store:
-        builder = OnnxBuilder(store, np.float16 if precision == "fp16" else np.float32)
+        builder = OnnxBuilder(store, np.float16 if precision == "fp16" else np.float32, opset=23 if fused else 17)
         _Network(builder, weights, precision, fused).add()
     path = folder / "model.onnx"
     if weights.pooled_width:
@@ -41,7 +41,7 @@ class _Network:
         weights = self._weights
         x = embeddings = self._embeddings()
         for number, layer in enumerate(weights.layers):
-            attended = self._attention(self._dense(x, layer.qkv), number)
+            attended = self._attention(self._queries_keys_values(x, layer.qkv), number)
             if self._fused and weights.head.pooling == "first" and 0 < number == len(weights.layers) - 1:
                 # The head reads only the first token, so the rest of the last layer needs no other.
                 attended, x = (self._op("Gather", each, self._integers([0]), axis=1) for each in (attended, x))
@@ -63,16 +63,24 @@ class _Network:
         x = self._norm(parts, weights.embedding_norm)
         return self._dense(x, weights.projection) if weights.projection else x
 
-    def _attention(self, qkv: str, layer: int) -> str:
+    def _queries_keys_values(self, x: str, qkv: Dense) -> list[str]:
+        if self._fused and not self._int8 and not self._weights.relative:
+            # Three GEMMs save a copy. The keys' bias would add the same to all of a query's scores, which is no change.
+            query, key, value = map(Dense, np.split(qkv.weight, 3), np.split(qkv.bias, 3))
+            keys = self._op("MatMul", x, self._constant(_transposed(key.weight)))
+            return [self._dense(x, query), keys, self._dense(x, value)]
+        thirds = {"num_outputs": 3} if self._fused else {}  # The newer opset must be told.
+        return self._builder.op_with_outputs(3, "Split", self._dense(x, qkv), axis=2, **thirds)
+
+    def _attention(self, parts: list[str], layer: int) -> str:
         weights, op = self._weights, self._op
         heads, head_size = weights.heads, weights.hidden // weights.heads
         scale = (weights.scores_divisor * head_size) ** -0.5
-        parts = self._builder.op_with_outputs(3, "Split", qkv, axis=2)
         if self._fused and not weights.relative:
             settings = {"num_heads": heads, "mask_filter_value": _MASKED, "scale": scale}
-            attend = partial(op, "MultiHeadAttention", *parts, domain=ONNX_RUNTIME, **settings)
-            # ONNX Runtime takes its flash attention only when it is given no mask.
-            return self._builder.either(self._is_unpadded, attend, partial(attend, "", "input_mask"))
+            masked = partial(op, "MultiHeadAttention", *parts, "", "input_mask", domain=ONNX_RUNTIME, **settings)
+            faster = partial(op, "Attention", *parts, q_num_heads=heads, kv_num_heads=heads, scale=scale)
+            return self._builder.either(self._is_unpadded, faster, masked)
         q, k, v = (op("Reshape", part, self._integers([0, 0, heads, head_size])) for part in parts)
         queries = op("Mul", op("Transpose", q, perm=[0, 2, 1, 3]), self._constant(scale))
         scores = op("MatMul", queries, op("Transpose", k, perm=[0, 2, 3, 1]))

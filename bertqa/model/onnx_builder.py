@@ -18,8 +18,8 @@ _PAGE = 1 << 16  # ONNX Runtime maps weights that are aligned, instead of copyin
 
 
 class OnnxBuilder:
-    def __init__(self, store: BinaryIO, float_type: type) -> None:
-        self._store, self._float_type = store, float_type
+    def __init__(self, store: BinaryIO, float_type: type, opset: int) -> None:
+        self._store, self._float_type, self._opset = store, float_type, opset
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         self._numbers = itertools.count()
@@ -72,7 +72,7 @@ class OnnxBuilder:
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, shape)],
             self._constants,
         )
-        opsets = [helper.make_opsetid("", 17)]
+        opsets = [helper.make_opsetid("", self._opset)]
         if any(node.domain == ONNX_RUNTIME for node in self._nodes):
             opsets.append(helper.make_opsetid(ONNX_RUNTIME, 1))
         path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
