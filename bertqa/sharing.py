@@ -33,11 +33,11 @@ class SharedBatches(Generic[Item, Outcome]):
     def run(self, key: Hashable, item: Item, run_all: Callable[[list[Item]], list[Outcome]]) -> Outcome:
         """Items share a call of `run_all` if their keys are equal."""
         own: _Entry[Item, Outcome] = _Entry(key, item)
-        self._waiting[own] = None
         try:
             while own.outcome is None:
+                self._waiting[own] = None
                 try:
-                    if has_led := not self._answered() and self._leader.acquire(blocking=False):
+                    if has_led := not self._ahead_of(own) and self._leader.acquire(blocking=False):
                         self._lead(own, run_all)
                 finally:
                     try:  # noqa: SIM105  (Ctrl-C could land inside a context manager, before the release.)
@@ -45,7 +45,7 @@ class SharedBatches(Generic[Item, Outcome]):
                     except RuntimeError:
                         pass
                 if not has_led and not own.wake.acquire(timeout=_RECHECK_SECONDS):
-                    for each in self._answered():
+                    for each in self._ahead_of(own):  # Any whose thread still waits comes back.
                         self._waiting.pop(each, None)
                         _wake(each)
             return own.outcome
@@ -53,6 +53,13 @@ class SharedBatches(Generic[Item, Outcome]):
             self._waiting.pop(own, None)
             if self._waiting:  # One at a time, since only one can have the GIL.
                 _wake(next(iter(self._answered() or list(self._waiting)), None))
+
+    def _ahead_of(self, own: _Entry[Item, Outcome]) -> list[_Entry[Item, Outcome]]:
+        """Those that `own` lets go first. The oldest leads if its key is another, or a busy thread would starve it."""
+        waiting = list(self._waiting)
+        if waiting == [own]:
+            return []
+        return [each for each in waiting[:1] if each.key != own.key] + self._answered()
 
     def _answered(self) -> list[_Entry[Item, Outcome]]:
         """Those whose threads have yet to wake. The next batch waits for them, since they may bring more questions."""

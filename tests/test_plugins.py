@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import itertools
 import math
 import random
 import re
@@ -19,7 +20,7 @@ from bertqa import cache
 from bertqa.arrays import BEST_SPAN
 from bertqa.backends.span_search import best_spans
 from bertqa.gpu import compiler, driver, kernels, libraries, toolkit
-from bertqa.gpu.tactics import CUBLAS, PAIRED, RESIDENT, TILED, Tactic, layer_gemms
+from bertqa.gpu.tactics import CUBLAS, PAIRED, RESIDENT, TILED, Tactic, hopper_defaults, layer_gemms
 from bertqa.gpu.tuning import BackgroundTuner, fastest_tactics
 from bertqa.trt import runtime
 
@@ -136,6 +137,23 @@ def test_tuning_finds_each_gemms_best_tactic_and_is_not_fooled_by_one_lucky_time
 
     assert fastest_tactics(layer_gemms(384, 768, 3072), [Tactic()] * 4, time) == fastest
     assert not lucky
+
+
+@pytest.mark.parametrize("fp8", [False, True])
+def test_no_default_or_trial_has_cublas_read_a_deferred_norm(fp8):
+    def is_sound(tactics):
+        return not any(
+            before.adds_residual and before.kernel != CUBLAS and tactic.kernel == CUBLAS
+            for before, tactic in zip([tactics[-1], *tactics[:-1]], tactics, strict=True)
+        )
+
+    for hidden, rows in itertools.product((128, 384, 768, 1024), (64, 384, 1536, 2048, 49152)):
+        assert is_sound(hopper_defaults(layer_gemms(rows, hidden, 4 * hidden), fp8))
+    gemms = layer_gemms(49152, 768, 3072)
+    start = hopper_defaults(gemms, fp8)
+    assert [tactic.adds_residual for tactic in start] == [0, 1, 0, 1]
+    found = fastest_tactics(gemms, start, lambda t: (1 if t[0].kernel == CUBLAS else 2) if is_sound(t) else math.inf)
+    assert (found[0].kernel, is_sound(found)) == (CUBLAS, True)
 
 
 def test_tuning_sees_a_gain_of_four_percent_through_three_percent_of_noise():

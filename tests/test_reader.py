@@ -18,6 +18,7 @@ import bertqa
 from bertqa import shortcut
 from bertqa.backends import choose
 from bertqa.gpu import driver
+from bertqa.sharing import SharedBatches
 from tests.checkpoints import ragged_inputs
 
 FACT, WHO = "Harbour Foundry cast the bell in 1902.", "Who cast the bell?"
@@ -191,6 +192,19 @@ def test_threads_share_batches_where_the_backend_is_a_gpu(tiny, monkeypatch):
     assert (len(survivors), len(sizes) < 9) == (15, True)  # Only the interrupted thread lost its question.
     assert_same([futures[n].result() for n in survivors], [expected[n] for n in survivors])
     assert [len(futures[n].result().nbest) for n in survivors] == [len(expected[n].nbest) for n in survivors]
+
+
+def test_a_busy_thread_does_not_starve_one_with_other_options():
+    shared, served = SharedBatches(), []
+
+    def run_all(items):
+        time.sleep(0.001)
+        served.extend(items)
+        return items
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda key: [shared.run(key, key, run_all) for _ in range(100)], "ab"))
+    assert min(served[:100].count(key) for key in "ab") > 25
 
 
 def test_a_bulk_call_leaves_the_garbage_collector_as_it_found_it(tiny, monkeypatch):

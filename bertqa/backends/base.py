@@ -104,7 +104,7 @@ def as_inputs(features: Mapping[str, Array]) -> Inputs:
         if arrays and array.shape != arrays[0].shape:
             raise InputError(f"{name} has shape {array.shape}, but input_ids has {arrays[0].shape}.")
         arrays.append(np.ascontiguousarray(array, np.int32))
-        if array.dtype != np.int32 and not np.array_equal(array, arrays[-1]):
+        if arrays[-1] is not array and not np.array_equal(array, arrays[-1]):
             raise InputError(f"{name} has values that do not fit in 32 bits.")
     return Inputs(*arrays)
 

@@ -32,8 +32,8 @@ def _distinct(predictions: list[WindowPrediction], max_answer_length: int) -> It
                 heappush(queue, (max(negated, -best[0]), number, best[1], best[2], low, high, records))
             continue
         span = search.span(-negated, start, end)
-        if may_clash and (clash := search.first_taken(start, end, taken[span[1]])) >= 0:
-            start = end = clash
+        if may_clash and (clash := search.first_taken(start, end, taken[span[1]])):
+            start, end = clash
         else:
             yield span
             if may_clash:

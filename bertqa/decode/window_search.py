@@ -30,12 +30,16 @@ class WindowSearch:
         tokens = self._tokens
         return score, self._document, self._starts[start], self._ends[end], tokens[start][1], tokens[end][2]
 
-    def first_taken(self, start: int, end: int, taken: set[int]) -> int:
-        """The first of these tokens that touches a taken character, or -1."""
+    def first_taken(self, start: int, end: int, taken: set[int]) -> tuple[int, int] | None:
+        """The first and last of the earliest run of these tokens that touch taken characters."""
         starts, ends = self._starts, self._ends
         if taken.isdisjoint(range(starts[start], ends[end])):
-            return -1
-        return next((i for i in range(start, end + 1) if not taken.isdisjoint(range(starts[i], ends[i]))), -1)
+            return None
+        clashes = [not taken.isdisjoint(range(starts[i], ends[i])) for i in range(start, end + 1)] + [False]
+        if True not in clashes:
+            return None
+        first = clashes.index(True)
+        return start + first, start + clashes.index(False, first) - 1
 
     def records(self, low: int, high: int) -> list[TokenSpan]:
         """Going right from `low` up to `high`, each span that beats all before it, whatever its length.

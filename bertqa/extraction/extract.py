@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from concurrent.futures import ThreadPoolExecutor
 from operator import length_hint
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from bertqa.files.plain import check_encoding
 from bertqa.progress import Progress, ProgressOption
 from bertqa.reader import Reader, index_beside
 from bertqa.retrieval.index import Index, add_in_background, documents_of, model_name
+from bertqa.retrieval.terms import Committer
 from bertqa.shortcut import kept_reader, take_reader_options
 from bertqa.text.document import Document
 from bertqa.text.loader import Doc, Skipped, each_document, is_single, load_file
@@ -116,7 +116,7 @@ def fill(
             bar.update(len(contents.entries), max(total, len(contents.entries) + len(waiting)))
 
     try:
-        with ThreadPoolExecutor(2, "bertqa-index") as committer, Progress(progress, "Extracting", " documents") as bar:
+        with Committer() as committer, Progress(progress, "Extracting", " documents") as bar:
             for result in reader.iter_answers(
                 pairs(), errors="raise", progress=False, **{"top_k": CANDIDATES_KEPT} | options
             ):

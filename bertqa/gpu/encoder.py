@@ -161,7 +161,7 @@ class Encoder:
         model, gpu = self._model, self._kernels.gpu
         shape = model.hidden, model.heads, model.intermediate, model.activation, model.gemm_type
         versions = self._kernels.path.name, self._library.bertqa_cublas_version(), gpu and gpu.name
-        return cache.entry("tactics", ".json", versions, shape, bucket)
+        return cache.entry("tactics", ".json", versions, shape, min(model.layers, 2), bucket)
 
     def _collect(self, boundaries: int | None = None, max_span: int = 0, spans: int | None = None) -> None:
         """Copy the running batch's outputs out of the pinned memory, which the next batch will overwrite."""

@@ -33,7 +33,7 @@ def fastest_tactics(gemms: list[GemmShape], start: list[Tactic], time: Callable[
     def consider(slot: int, tactics: Iterable[Tactic], patience: float = 1.0, rounds: int = 1) -> None:
         """Clocks drift as the GPU warms, so a tactic that looks promising meets the best again, turn by turn."""
         nonlocal best
-        trials = [[*best[:slot], tactic, *best[slot + 1 :]] for tactic in tactics if tactic != best[slot]]
+        trials = [_changed(best, slot, tactic) for tactic in tactics if tactic != best[slot]]
         best_time = time(best) if trials else 0.0
         for trial in trials:
             if time(trial) < patience * _WORTHWHILE * best_time:
@@ -54,6 +54,14 @@ def fastest_tactics(gemms: list[GemmShape], start: list[Tactic], time: Callable[
         if best[slot].kernel == TILED and gemm.rows <= MOST_TILED_ROWS:
             consider(slot, [best[slot]._replace(stages=stages) for stages in (3, 4, 5, 6, 7, 8, 12)])
     return best
+
+
+def _changed(tactics: list[Tactic], slot: int, tactic: Tactic) -> list[Tactic]:
+    """cuBLASLt cannot read rows whose norm was deferred, so the GEMM before it stops deferring."""
+    changed = [*tactics[:slot], tactic, *tactics[slot + 1 :]]
+    if tactic.kernel == CUBLAS and changed[slot - 1].kernel != CUBLAS:
+        changed[slot - 1] = changed[slot - 1]._replace(adds_residual=0)
+    return changed
 
 
 class Tunable(Protocol):

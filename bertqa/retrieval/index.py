@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from functools import cache, partial
 from typing import Any, NoReturn, Self
 
@@ -16,6 +15,7 @@ from bertqa.progress import ProgressOption
 from bertqa.retrieval.models import Embedder, Placement, Reranker, shared
 from bertqa.retrieval.search import Searcher, search
 from bertqa.retrieval.store import EmbedderNote, Store
+from bertqa.retrieval.terms import Committer
 from bertqa.retrieval.updating import Update
 from bertqa.text.document import Document
 from bertqa.text.loader import Doc, Skipped
@@ -179,7 +179,7 @@ def index_like(index: Index, doc: Doc) -> Index:
     return Index(doc, progress=False, **index._reranking)
 
 
-def add_in_background(index: Index, document: Document, committer: Executor) -> None:
+def add_in_background(index: Index, document: Document, committer: Committer) -> None:
     """For an index in memory. `committer` does the last of the work, and the first search waits for it."""
     index._store.terms.committer = committer
     index.add(document)

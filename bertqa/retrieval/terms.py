@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import tantivy
@@ -14,6 +15,7 @@ from bertqa.text.offsets import SCRIPTS_WITHOUT_SPACES
 
 _WRITER_BYTES = 64_000_000
 _MOST_TERMS = 256
+_COMMITS_AT_ONCE = 4
 # Korean has spaces, but its endings are joined to its words, so it too is best matched by pairs of characters.
 _UNSPACED_RUN = re.compile(f"(?:{SCRIPTS_WITHOUT_SPACES.pattern}|[\uac00-\ud7a3])+")
 # These make a sentence a question, and say nothing of its subject. In a manual they are rare enough to mislead BM25.
@@ -28,6 +30,24 @@ _ANALYZER = (
     .build()
 )
 _ASKING_TERMS = frozenset(_ANALYZER.analyze(_ASKING_WORDS))
+
+
+class Committer(ThreadPoolExecutor):
+    """Even a tiny commit takes milliseconds. In memory, where no disk can fail it, it can be left to these threads."""
+
+    def __init__(self) -> None:
+        super().__init__(_COMMITS_AT_ONCE, "bertqa-index")
+        self._pending: deque[Future[None]] = deque()
+
+    def commit(self, writer: tantivy.IndexWriter) -> Future[None] | None:
+        if len(self._pending) >= _COMMITS_AT_ONCE:  # Each writer holds threads and memory of its own.
+            self._pending.popleft().result()
+        try:
+            self._pending.append(self.submit(_commit_and_close, writer))
+        except RuntimeError:  # The main thread has ended, and then no executor takes work.
+            _commit_and_close(writer)
+            return None
+        return self._pending[-1]
 
 
 class TermIndex:
@@ -47,8 +67,7 @@ class TermIndex:
         self._schema = self._index.schema
         self._snapshot: tantivy.Searcher | None = self._index.searcher()
         self._writer: tantivy.IndexWriter | None = None
-        # Even a tiny commit takes milliseconds. In memory, where it cannot fail, it can be left to other threads.
-        self.committer: Executor | None = None
+        self.committer: Committer | None = None
         self._commit: Future[None] | None = None
 
     def __len__(self) -> int:
@@ -78,7 +97,8 @@ class TermIndex:
             entry.add_integer("document", document)
             writer.add_document(entry)
         if self.committer:
-            self._commit, self._writer = self.committer.submit(_commit_and_close, writer), None
+            self._writer = None  # First, so that after Ctrl-C nobody touches it while the other thread does.
+            self._commit = self.committer.commit(writer)
         else:
             writer.commit()
         self.reload()

@@ -10,6 +10,8 @@ from bertqa.text.offsets import TokenOffsets, find_offsets
 from bertqa.text.scopes import FARTHEST, TokenScopes, token_scopes
 from bertqa.text.visible import Visible
 
+_SEARCHED_WHOLE = 4 * FARTHEST
+
 
 class Tokens:
     """Only the ids are found at once. The rest waits for its first use, which may be while a GPU reads the ids.
@@ -44,6 +46,12 @@ class Tokens:
 
     def scopes(self, first: int, size: int) -> TokenScopes:
         """`token_scopes` of a run of tokens. The text just outside it may hold the other half of a pair."""
+        if len(self.text) <= _SEARCHED_WHOLE:  # Its windows overlap so much that one search is quicker than one each.
+            of_tokens, number = self._scopes_of_run(0, len(self.ids))
+            return TokenScopes(of_tokens[:, first : first + size], number)
+        return self._scopes_of_run(first, size)
+
+    def _scopes_of_run(self, first: int, size: int) -> TokenScopes:
         run, scopes = self._last_scopes  # Many questions in a row are often about one paragraph.
         if scopes is None or run != (first, size):
             starts, ends = (each[first : first + size] for each in self.offsets[:2])

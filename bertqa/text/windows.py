@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +35,15 @@ class _WindowScores:
 
     def __init__(self, question: str, laid: list[tuple[Tokens, range]], room: int) -> None:
         self._question, self._laid, self._room = question, laid, room
+        self._below_best: Array | None = None
 
-    @cached_property
+    @property
     def below_best(self) -> Array:
-        documents = [(tokens.terms, _ranges(tokens, firsts, self._room)) for tokens, firsts in self._laid if firsts]
-        scores = window_scores(self._question, documents)
-        scores -= scores.max()
-        return scores
+        if self._below_best is None:  # Not `cached_property`: in Python 3.11 its lock can hang a forked child.
+            documents = [(tokens.terms, _ranges(tokens, firsts, self._room)) for tokens, firsts in self._laid if firsts]
+            scores = window_scores(self._question, documents)
+            self._below_best = scores - scores.max()
+        return self._below_best
 
 
 class LexicalMatch(NamedTuple):
