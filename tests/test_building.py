@@ -14,11 +14,23 @@ import pytest
 import bertqa
 from bertqa import cache
 from bertqa.backends.engine_file import read_notes
+from bertqa.backends.tensorrt import _profiles
 from bertqa.cli import main
 from bertqa.gpu.driver import Gpu
 from bertqa.trt import runtime
+from bertqa.trt.build import Shapes
+from bertqa.trt.tensors import TensorInfo, fitting_profile
 from tests.checkpoints import VOCAB
 from tests.engines import exported_checkpoint
+
+
+@pytest.mark.parametrize("limits", [Shapes((1, 32), (1, 384)), Shapes((1, 2), (1, 128)), Shapes((1, 1), (16, 512))])
+def test_every_static_profile_is_the_one_chosen_for_its_shape(limits):
+    ranges = tuple(tuple(zip(*profile, strict=True)) for profile in _profiles(limits))
+    inputs = {"input_ids": TensorInfo((-1, -1), "int32", ranges, False)}
+    chosen = [fitting_profile((least,), inputs, None, "engine") for least, _ in ranges]
+    assert len(chosen) > 1
+    assert chosen == list(range(len(ranges)))
 
 
 @pytest.fixture

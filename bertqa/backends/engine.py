@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bertqa import cache
 from bertqa.arrays import Array, Floats, Inputs
 from bertqa.backends.base import Backend, Limits, infer_in_shapes
 from bertqa.model.contract import Tensor, match_contract
@@ -74,16 +73,15 @@ class EngineBackend(Backend):
         self._runner.close()
 
     def _compile_ahead(self) -> None:
-        """TensorRT-RTX compiles for a second or more at each new shape, and its cache keeps the result."""
+        """At a shape's first call TensorRT-RTX compiles for a second or more, or loads what it cached, for less."""
         shapes = sorted({shape for profile in self._profiles for shape in product(profile.rows, profile.lengths)})
-        done = cache.entry("compiled", ".txt", self._runner.kernel_cache, shapes)
-        if self._runner.kernel_cache and not (cache.is_intact(done) and self._runner.kernel_cache.exists()):
+        if self._runner.kernel_cache:
             with Progress(None, "Compiling the engine", " shapes") as progress:
                 for number, shape in enumerate(shapes, 1):
                     ones = np.ones(shape, np.int32)
-                    self._run(Inputs(ones, np.zeros_like(ones), ones))
+                    for _ in range(2):  # The second call records its graph.
+                        self._run(Inputs(ones, np.zeros_like(ones), ones))
                     progress.update(number, len(shapes))
-            cache.remember(done, b"Every shape has been compiled.")
 
     def _shape(self, lengths: Array) -> tuple[int, int]:
         key = min(len(lengths), self.batch_rows), int(lengths[0])

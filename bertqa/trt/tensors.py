@@ -109,7 +109,13 @@ def fitting_profile(
             where = "" if len(fitting) == count else " with this profile and these other inputs"
             raise FitError(f"{name} has {kind} {size}, but {engine_name} accepts {accepted}{where}.")
         fitting = narrowed
-    return min(fitting, key=lambda profile: sum(math.prod(info.ranges[profile][1]) for info in inputs.values()))
+
+    def looseness(profile: int) -> tuple[int, int]:
+        """Not the upper bound alone, which a static profile for the largest shape shares with the whole range."""
+        least, most = (sum(math.prod(info.ranges[profile][end]) for info in inputs.values()) for end in (0, 1))
+        return most, -least
+
+    return min(fitting, key=looseness)
 
 
 def _converted(name: str, value: Any, info: TensorInfo) -> Array | OnDevice:
