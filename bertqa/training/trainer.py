@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from bertqa.errors import BackendError
 from bertqa.progress import Progress, ProgressOption
@@ -16,6 +17,8 @@ from bertqa.text.tokenizer import Tokenizer
 from bertqa.training.windows import Target
 
 _POINTS_OF_LOSS = 40
+# Not cuDNN's, PyTorch's first choice on Hopper. It plans anew for each width of batch, and a run has over a hundred.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Schedule(NamedTuple):
@@ -93,7 +96,8 @@ def train(
         trainer = transformers.Trainer(model, arguments, collate, list(targets), callbacks=[ShowProgress])
         trainer.remove_callback(transformers.PrinterCallback)
         try:
-            trainer.train()
+            with sdpa_kernel(_ATTENTION_KERNELS):
+                trainer.train()
         except torch.OutOfMemoryError as error:
             raise BackendError("The GPU ran out of memory in training. Use a smaller batch_size.") from error
     if not all(weights.isfinite().all() for weights in model.parameters()):
