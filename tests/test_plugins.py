@@ -169,6 +169,16 @@ def test_tuning_sees_a_gain_of_four_percent_through_three_percent_of_noise():
     )
 
 
+def test_tuning_seldom_loses_a_lead_of_three_percent_in_six_percent_of_noise():
+    noise, gemms = random.Random(0), layer_gemms(49152, 768, 3072)
+    start = hopper_defaults(gemms, fp8=True)
+
+    def time(tactics):
+        return (1 if tactics == start else 1.03) * noise.uniform(0.94, 1.06)
+
+    assert sum(fastest_tactics(gemms, start, time) == start for _ in range(100)) >= 95
+
+
 def test_the_tuner_waits_for_a_pause_between_calls():
     class Busy:
         last_call, tuned = time.monotonic() + 1000, ()

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from statistics import fmean
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from bertqa.errors import BackendError
 from bertqa.gpu.tactics import (
@@ -23,31 +23,41 @@ from bertqa.gpu.tactics import (
 
 IDLE_SECONDS = 0.25  # Tuning waits for this long a pause between calls.
 
-_WORTHWHILE = 0.997  # A smaller gain is noise.
+
+class _Evidence(NamedTuple):
+    """What it takes to replace the best tactic. Ratios are of a trial's time to the best one's."""
+
+    promising: float  # A first time below this earns more turns.
+    turns: int
+    worthwhile: float  # Their mean must be below this.
+
+
+_STEADY = _Evidence(promising=0.997, turns=1, worthwhile=0.997)
+_NOISY = _Evidence(promising=1.1, turns=12, worthwhile=0.985)  # Large GEMMs meet the power limit, so clocks vary.
 
 
 def fastest_tactics(gemms: list[GemmShape], start: list[Tactic], time: Callable[[list[Tactic]], float]) -> list[Tactic]:
     """`time` runs real layers, since neighbouring kernels overlap. It gives infinity for what does not fit."""
     best = start
 
-    def consider(slot: int, tactics: Iterable[Tactic], patience: float = 1.0, rounds: int = 1) -> None:
+    def consider(slot: int, tactics: Iterable[Tactic], evidence: _Evidence = _STEADY) -> None:
         """Clocks drift as the GPU warms, so a tactic that looks promising meets the best again, turn by turn."""
         nonlocal best
         trials = [_changed(best, slot, tactic) for tactic in tactics if tactic != best[slot]]
         best_time = time(best) if trials else 0.0
         for trial in trials:
-            if time(trial) < patience * _WORTHWHILE * best_time:
-                turns = [(time(best), time(trial)) for _ in range(rounds)]
+            if time(trial) < evidence.promising * best_time:
+                turns = [(time(best), time(trial)) for _ in range(evidence.turns)]
                 best_time, again = turns[-1]
-                if fmean(new / old for old, new in turns) < _WORTHWHILE:
+                if fmean(new / old for old, new in turns) < evidence.worthwhile:
                     best, best_time = trial, again
 
-    patience, rounds = (1.1, 5) if gemms[0].rows > MOST_TILED_ROWS else (1.03, 1)  # Large GEMMs time noisily.
+    is_large = gemms[0].rows > MOST_TILED_ROWS
     for slot, gemm in enumerate(gemms):
         consider(slot, few_row_tactics(gemm))
-        consider(slot, [*many_row_tactics(gemm), Tactic()], patience, rounds)
+        consider(slot, [*many_row_tactics(gemm), Tactic()], _NOISY if is_large else _STEADY._replace(promising=1.03))
         if best[slot].kernel == CUBLAS:
-            consider(slot, cublas_tactics(gemm))
+            consider(slot, cublas_tactics(gemm), _NOISY._replace(promising=0.985) if is_large else _STEADY)
     # What is best for one GEMM depends on how much shared memory its neighbours leave it.
     for slot, gemm in enumerate(gemms):
         consider(slot, few_row_tactics(gemm))
