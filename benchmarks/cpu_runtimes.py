@@ -52,7 +52,7 @@ def main():
                 [partial(reader.infer, inputs), partial(peer, inputs["input_ids"].astype(np.int64))],
                 [[], []],
             )
-            for _ in range(4):
+            for _ in range(12):
                 for call, taken in zip(calls, times, strict=True):
                     time.sleep(0.2)  # The other runtime's threads spin for a while after its work.
                     taken.extend(milliseconds_each([call] * 6)[1:])
