@@ -18,8 +18,9 @@ inline bool epilogue_fits(const bertqa_gemm& p, int width) {
   if (p.statistics.parts > kMostParts) return false;
   // An activation is followed by another GEMM, so its output has the type of its input.
   if (!defers_norm(p)) return !p.residual && p.out_type == (p.activation ? p.in_type : BERTQA_FP16);
-  return p.bias && p.residual && p.statistics.parts && !p.activation && p.out_type == BERTQA_FP16 &&
-         p.out_statistics.parts <= kMostParts && p.out_statistics.parts * width == p.outputs && (p.in_type == BERTQA_FP8) == !!p.out_fp8;
+  bool parts_fit = p.out_statistics.parts <= kMostParts && p.out_statistics.parts * width == p.outputs;
+  bool types_fit = p.out_type == BERTQA_FP16 && (p.in_type == BERTQA_FP8) == !!p.out_fp8;
+  return p.bias && p.residual && p.statistics.parts && !p.activation && parts_fit && types_fit;
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
