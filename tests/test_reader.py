@@ -7,6 +7,7 @@ import itertools
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,7 @@ from bertqa import shortcut
 from bertqa.backends import choose
 from bertqa.gpu import driver
 from bertqa.sharing import SharedBatches
+from bertqa.text import windows
 from tests.checkpoints import ragged_inputs
 
 FACT, WHO = "Harbour Foundry cast the bell in 1902.", "Who cast the bell?"
@@ -192,6 +194,20 @@ def test_threads_share_batches_where_the_backend_is_a_gpu(tiny, monkeypatch):
     assert (len(survivors), len(sizes) < 9) == (15, True)  # Only the interrupted thread lost its question.
     assert_same([futures[n].result() for n in survivors], [expected[n] for n in survivors])
     assert [len(futures[n].result().nbest) for n in survivors] == [len(expected[n].nbest) for n in survivors]
+
+
+def test_no_lock_is_held_while_windows_are_scored(tiny, monkeypatch):
+    """A child that was forked meanwhile would wait on it for good."""
+    both, score = threading.Barrier(2, timeout=10), windows.window_scores
+
+    def together(*arguments):
+        both.wait()
+        return score(*arguments)
+
+    monkeypatch.setattr(windows, "window_scores", together)
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda n: tiny.answer(FACT * n, WHO), (9, 10)))
+    assert all(result.windows_read > 1 for result in results)
 
 
 def test_a_busy_thread_does_not_starve_one_with_other_options():
