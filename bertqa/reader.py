@@ -435,10 +435,10 @@ def query_of(
     return job.query
 
 
-def index_beside(reader: Reader, doc: Doc | None = None, *, reranker: _Path | bool | None) -> Index:
-    """An index in memory, whose reranker runs on the reader's device."""
+def index_beside(reader: Reader, *, reranker: _Path | bool | None) -> Index:
+    """An empty index in memory, whose reranker runs on the reader's device."""
     backend = "auto" if uses_gpu(reader.backend) else reader.backend
-    return Index(doc, reranker=reranker, backend=backend, device=reader._request.device, progress=False)
+    return Index(reranker=reranker, backend=backend, device=reader._request.device, progress=False)
 
 
 def is_closed(reader: Reader) -> bool:

@@ -164,9 +164,8 @@ def test_tuning_sees_a_gain_of_four_percent_through_three_percent_of_noise():
             return math.inf
         return (0.96 if tactics[2].kernel == PAIRED else 1) * noise.uniform(0.97, 1.03)
 
-    assert all(
-        fastest_tactics(layer_gemms(49152, 768, 3072), [Tactic()] * 4, time)[2].kernel == PAIRED for _ in range(50)
-    )
+    gemms, paired = layer_gemms(49152, 768, 3072), Tactic(PAIRED, tile_outputs=192)
+    assert all(fastest_tactics(gemms, [Tactic()] * 4, time)[2] == paired for _ in range(50))
 
 
 def test_tuning_seldom_loses_a_lead_of_three_percent_in_six_percent_of_noise():

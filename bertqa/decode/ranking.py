@@ -77,8 +77,7 @@ class Ranking:
         spare = left = max(0.0, 1 - chances.chance_of_none - chances.best)
         scores = [score := chances.best]
         for weight in runner_up_weights(self.predictions, [span[0] for span in spans[1:]]):
-            score = score if score < left else left  # As `min` would, in a third of its time.
-            scores.append(score := score if score < spare * weight else spare * weight)
+            scores.append(score := min(spare * weight, score, left))
             left -= score
 
         candidates, last = [], -1

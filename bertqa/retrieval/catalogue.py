@@ -123,7 +123,7 @@ class Catalogue:
     def document(self, number: int) -> Document | None:
         query = "SELECT text, source, pages, meta FROM documents JOIN texts ON document = id WHERE id = ?"
         for text, source, pages, meta in self._db.execute(query, [number]).fetchall():
-            return paged_document(_text(text), _optional(source), json.loads(pages), json.loads(meta))
+            return paged_document(_text(text), _optional(source), json.loads(pages), _meta(meta))
         return None
 
     def embeddings(self) -> tuple[Array, Floats]:
