@@ -28,18 +28,26 @@ extern thread_local bool overlap_launches;
 
 constexpr __host__ __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
 
+// A kernel's blocks. If `is_clustered`, those that differ only in z form a cluster.
+struct Grid {
+  dim3 blocks;
+  bool is_clustered;
+  Grid(dim3 blocks, bool is_clustered = false) : blocks(blocks), is_clustered(is_clustered) {}
+  Grid(int blocks) : Grid(dim3(blocks)) {}
+};
+
 template <typename... Parameters, typename... Arguments>
-int launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes, void* stream, Arguments... arguments) {
+int launch(void (*kernel)(Parameters...), Grid grid, int threads, int shared_bytes, void* stream, Arguments... arguments) {
   if (shared_bytes > 48 * 1024) {
     int most = most_shared_bytes();
     if (shared_bytes > most) return fail(BERTQA_UNSUPPORTED, "%d bytes of shared memory are too many", shared_bytes);
     BERTQA_TRY(check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most)));
   }
-  cudaLaunchAttribute overlap = {};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config = {grid, dim3(threads), size_t(shared_bytes), static_cast<cudaStream_t>(stream), &overlap,
-                               overlap_launches};
+  cudaLaunchAttribute attributes[2] = {};
+  cudaLaunchConfig_t config = {grid.blocks, dim3(threads), size_t(shared_bytes), static_cast<cudaStream_t>(stream), attributes};
+  auto add = [&](cudaLaunchAttributeID id) -> auto& { return attributes[config.numAttrs].id = id, attributes[config.numAttrs++].val; };
+  if (overlap_launches) add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+  if (grid.is_clustered) add(cudaLaunchAttributeClusterDimension).clusterDim = {1, 1, grid.blocks.z};
   return check(cudaLaunchKernelEx(&config, kernel, Parameters(arguments)...));
 }
 

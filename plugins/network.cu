@@ -160,7 +160,7 @@ int Network::run_gemm_and_norm(const void* x, int rows, const Dense& dense, cons
   bool is_last = &norm == &layers_.back().output_norm;  // The heads read normalized rows.
   if (tactic.adds_residual && tactic.kernel != BERTQA_CUBLAS && hidden.statistics.parts && !is_last) {
     gemm.bias = dense.bias, gemm.residual = gemm.out = hidden_, gemm.statistics = hidden.statistics;
-    gemm.gamma = norm.gamma, gemm.epsilon = model_.epsilon, gemm.out_fp8 = hidden_fp8_;
+    gemm.out_type = BERTQA_FP16, gemm.gamma = norm.gamma, gemm.epsilon = model_.epsilon, gemm.out_fp8 = hidden_fp8_;
     gemm.out_statistics = {written, dense.outputs / std::max(tactic.tile_outputs, 1)};
     hidden = {gemm.out_statistics, true};
     return run_gemm(gemm, tactic, next, stream);

@@ -8,10 +8,12 @@
 namespace bertqa {
 namespace {
 
-constexpr int kMostStages = 16;
+constexpr int kMostStages = 16, kMostSplitsInCluster = 4;
+constexpr int kInboxes = 4;  // A block finishes at most half of its eight warps' rows.
 
 struct Pipeline {
   int blocks, stages;
+  int inbox_bytes;  // Of all inboxes, or 0 without a cluster.
   const uint8_t* next;
   int next_bytes;
 };
@@ -28,6 +30,45 @@ __device__ __forceinline__ void store_partial(const float (&acc)[Count], const b
     if (row < p.rows) static_cast<float2*>(p.out)[at] = {acc[i] * p.scale, acc[i + 1] * p.scale};
   }
 }
+
+// Split-K within a cluster. Each warp's rows are finished by one block, and the others send it their sums.
+struct SplitSum {
+  uint32_t inboxes, barriers;
+  int warp, splits = gridDim.z, finisher = warp % splits, inbox = warp / splits;
+
+  __device__ __forceinline__ bool finishes_here() const { return finisher == blockIdx.z; }
+  __device__ __forceinline__ Barrier arrived() const { return {barriers + 16 * inbox}; }
+
+  // Where this lane's first four sums from another block go. The next four are 512 bytes on.
+  template <int Count>
+  __device__ __forceinline__ uint32_t place(int sender) const {
+    return inboxes + (inbox * (splits - 1) + sender) * Count * 128 + threadIdx.x % 32 * 16;
+  }
+
+  template <int Count>
+  __device__ __forceinline__ void send(const float (&acc)[Count]) const {
+    uint32_t to = in_block(place<Count>(blockIdx.z - (blockIdx.z > finisher)), finisher);
+    uint32_t done = in_block(arrived().address, finisher);
+#pragma unroll
+    for (int i = 0; i < Count; i += 4)
+      asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];"
+                   ::"r"(to + 128 * i), "f"(acc[i]), "f"(acc[i + 1]), "f"(acc[i + 2]), "f"(acc[i + 3]), "r"(done) : "memory");
+  }
+
+  template <int Count>
+  __device__ __forceinline__ void receive(float (&acc)[Count]) const {
+    if (threadIdx.x % 32 == 0) arrived().expect((splits - 1) * Count * 128);
+    arrived().wait(0);
+    for (int sender = 0; sender < splits - 1; ++sender) {
+      auto* from = static_cast<const float4*>(__cvta_shared_to_generic(place<Count>(sender)));
+#pragma unroll
+      for (int i = 0; i < Count; i += 4) {
+        float4 four = from[8 * i];
+        acc[i] += four.x, acc[i + 1] += four.y, acc[i + 2] += four.z, acc[i + 3] += four.w;
+      }
+    }
+  }
+};
 #endif
 
 // The tile is Down x Across warpgroups, each with 64 rows and Width outputs.
@@ -41,16 +82,19 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   static_assert(Across * Width <= 256 && 64 * Down <= 256, "a TMA box has at most 256 rows");
   static_assert(kStageBytes % 1024 == 0, "every stage starts on a swizzle atom");
   uint32_t base = shared_base();
-  Ring ring{base + pipeline.stages * kStageBytes, pipeline.stages};
+  uint32_t inboxes = base + pipeline.stages * kStageBytes;
+  Ring ring{inboxes + pipeline.inbox_bytes, pipeline.stages};
+  bool is_clustered = Defers && pipeline.inbox_bytes;
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   int first_row = blockIdx.y * 64 * Down, first_output = blockIdx.x * Across * Width;
   int first_block = blockIdx.z * pipeline.blocks;
 
   if (warp == kWarps) {
-    if (lane < ring.stages) ring.init(lane, kWarps);
+    if (lane < ring.stages + kInboxes) ring.init(lane, kWarps);  // The inboxes' barriers follow the ring's.
     if (lane == 0) asm volatile("prefetch.tensormap [%0];" ::"l"(&x) : "memory");
   }
-  __syncthreads();
+  if (is_clustered) cluster_sync();
+  else __syncthreads();
 
   if (warp == kWarps) {
     auto copy_weight = [&](int block, const Ring& at) {
@@ -74,6 +118,7 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   int down = warp / 4 % Down, across = warp / 4 / Down;
   first_row += 64 * down + 16 * (warp % 4), first_output += Width * across;
   LoadedVector<Width> biases({p.bias, first_output}), gammas({Defers ? p.gamma : nullptr, first_output});
+  SplitSum split{inboxes, ring.barriers + 16 * ring.stages, warp};
   wait_for_previous_kernel();
   let_next_kernel_start();
 
@@ -82,7 +127,7 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
 #pragma unroll
   for (int i = 0; Defers && i < Width / 16; ++i) {
     size_t at = place_of(p, min(first_row + row_of(i % 2), p.rows - 1), first_output) + 4 * (i / 2);
-    residual[i % 2][i / 2] = __ldcg(static_cast<const uint4*>(p.residual) + at);
+    if (split.finishes_here()) residual[i % 2][i / 2] = __ldcg(static_cast<const uint4*>(p.residual) + at);
   }
   float acc[1][Width / 2] = {};
   wgmma::fence_registers(acc[0]);
@@ -98,7 +143,9 @@ __global__ void __launch_bounds__(128 * Down * Across + 32)
   wgmma::fence_registers(acc[0]);
 
   if constexpr (Defers) {
+    if (!split.finishes_here()) return split.send(acc[0]);
     add_residual(acc, [&](int r, int n) { return residual[r][n]; }, statistics, biases, p);
+    if (is_clustered) split.receive(acc[0]);
     return store_deferred<Fp8>(acc, gammas, p, first_row, first_output);
   }
   if (p.out_type == BERTQA_FP32) return store_partial(acc[0], p, first_row, first_output);
@@ -119,9 +166,13 @@ struct Shape {
 
 template <int Down, int Across, int Width>
 Shape shape() {
-  return {64 * Down, Across * Width, Width, 128 * Down * Across + 32,
-          {{tiled_gemm<false, false, Down, Across, Width>, tiled_gemm<false, true, Down, Across, Width>},
-           {tiled_gemm<true, false, Down, Across, Width>, tiled_gemm<true, true, Down, Across, Width>}}};
+  Shape made = {64 * Down, Across * Width, Width, 128 * Down * Across + 32,
+                {{tiled_gemm<false, false, Down, Across, Width>}, {tiled_gemm<true, false, Down, Across, Width>}}};
+  if constexpr (Across == 1) {  // A row's statistics have one part for each tile, so one warpgroup must span it.
+    made.kernels[0][1] = tiled_gemm<false, true, Down, Across, Width>;
+    made.kernels[1][1] = tiled_gemm<true, true, Down, Across, Width>;
+  }
+  return made;
 }
 
 }  // namespace
@@ -139,17 +190,19 @@ int bertqa_tiled_gemm(const bertqa_gemm* gemm, int tile_rows, int tile_outputs, 
   int row_bytes = p.inputs * (p.in_type == BERTQA_FP8 ? 1 : 2), blocks = ceil_div(row_bytes, kBlockBytes);
   bool partial = p.out_type == BERTQA_FP32;
   bool is_plain = !p.bias && !p.activation && !p.residual && !p.statistics.parts && !defers_norm(p);
-  if (tile == std::end(shapes) || p.outputs % tile_outputs || splits < 1 || blocks % splits || stages == 1 ||
-      !(partial ? is_plain : splits == 1 && epilogue_fits(p, tile->width)))
+  auto kernel = tile == std::end(shapes) ? nullptr : tile->kernels[p.in_type == BERTQA_FP8][defers_norm(p)];
+  if (!kernel || p.outputs % tile_outputs || splits < 1 || blocks % splits || stages == 1 ||
+      !(partial ? is_plain : splits <= (defers_norm(p) ? kMostSplitsInCluster : 1) && epilogue_fits(p, tile->width)))
     return fail(BERTQA_UNSUPPORTED, "no tile of %d x %d in %d splits fits this GEMM", tile_rows, tile_outputs, splits);
 
   int stage_bytes = (tile_rows + tile_outputs) * kBlockBytes;
-  stages = std::min({stages > 0 ? stages : kMostStages, kMostStages, kSharedBytes / stage_bytes, blocks / splits});
+  int inbox_bytes = partial ? 0 : ceil_div(tile_rows / 16, splits) * (splits - 1) * 16 * tile_outputs * sizeof(float);
+  stages = std::min({stages > 0 ? stages : kMostStages, kMostStages, (kSharedBytes - inbox_bytes) / stage_bytes, blocks / splits});
   CUtensorMap x, weight;
   BERTQA_TRY(map_matrix(&x, p.x, p.rows, row_bytes, tile_rows));
   BERTQA_TRY(map_weights(&weight, p.weight, p.outputs, row_bytes, tile_outputs, !partial));
-  dim3 grid(p.outputs / tile_outputs, ceil_div(p.rows, tile_rows), splits);
-  Pipeline pipeline = {blocks / splits, stages, static_cast<const uint8_t*>(next), int(next_bytes)};
-  return launch(tile->kernels[p.in_type == BERTQA_FP8][defers_norm(p)], grid, tile->threads,
-                stages * (stage_bytes + 16), stream, x, weight, p, pipeline);
+  Grid grid(dim3(p.outputs / tile_outputs, ceil_div(p.rows, tile_rows), splits), inbox_bytes > 0);
+  Pipeline pipeline = {blocks / splits, stages, inbox_bytes, static_cast<const uint8_t*>(next), int(next_bytes)};
+  int shared_bytes = stages * stage_bytes + inbox_bytes + 16 * (stages + kInboxes);
+  return launch(kernel, grid, tile->threads, shared_bytes, stream, x, weight, p, pipeline);
 }

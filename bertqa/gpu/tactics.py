@@ -12,6 +12,7 @@ _TILES = ((128, 64), (128, 96), (128, 128), (64, 32), (64, 64), (64, 96), (64, 1
 _PAIRED_OUTPUTS = 192
 _MOST_BLOCKS = 300
 _MULTIPROCESSORS = 132  # An H100 has this many. On another Hopper the defaults are a little off until tuned.
+_IN_CLUSTERS = 120  # A cluster's multiprocessors must be neighbours, so some are left over.
 
 
 class Tactic(NamedTuple):
@@ -76,16 +77,23 @@ def hopper_defaults(gemms: list[GemmShape], fp8: bool) -> list[Tactic]:
 
 
 def _hopper_default(gemm: GemmShape, fp8: bool) -> Tactic:
-    # The tile that moves the fewest bytes through each multiprocessor, among those that run in one wave.
     k_blocks = math.ceil(gemm.inputs / (128 if fp8 else 64))
+    may_split = gemm.rows <= 128 or (k_blocks > 24 and gemm.rows <= 512)
+
+    def bytes_moved(tactic: Tactic) -> float:
+        """Through one multiprocessor. The sums that a split sends to another count several times over."""
+        splits, rows, outputs = max(tactic.splits, 1), tactic.tile_rows, tactic.tile_outputs
+        return (128 * k_blocks * (rows + outputs) + 16 * rows * outputs * (splits - 1)) / splits
+
     one_wave = [
         tactic
         for tactic in few_row_tactics(gemm)
-        if _blocks(gemm, tactic) <= _MULTIPROCESSORS
-        and (not tactic.splits or (k_blocks % tactic.splits == 0 and k_blocks > 24 and gemm.rows <= 512))
+        if _blocks(gemm, tactic) <= (_IN_CLUSTERS if tactic.splits else _MULTIPROCESSORS)
+        and (not tactic.splits or (may_split and k_blocks % tactic.splits == 0 and _may_defer(gemm, tactic)))
+        and (gemm.feeds_norm or gemm.rows <= 192 or tactic.tile_rows == 128)
     ]
     if one_wave:
-        return min(one_wave, key=lambda each: (each.tile_rows + each.tile_outputs) / max(each.splits, 1))
+        return min(one_wave, key=bytes_moved)
     paired = Tactic(PAIRED, tile_outputs=_PAIRED_OUTPUTS)
     if gemm.outputs % _PAIRED_OUTPUTS or _blocks(gemm, paired._replace(tile_rows=128)) < 0.7 * _MULTIPROCESSORS:
         paired = Tactic()
@@ -96,8 +104,8 @@ def _hopper_default(gemm: GemmShape, fp8: bool) -> Tactic:
 
 
 def _may_defer(gemm: GemmShape, tactic: Tactic) -> bool:
-    """Whether one warpgroup makes a tile's whole sums, and a row has at most 32 tiles."""
-    is_whole = tactic.kernel == TILED and not tactic.splits and (tactic.tile_rows > 64 or tactic.tile_outputs <= 96)
+    """Whether one warpgroup spans a tile's outputs, and a row has at most 32 tiles."""
+    is_whole = tactic.kernel == TILED and (tactic.tile_rows > 64 or tactic.tile_outputs <= 96)
     return gemm.feeds_norm and (is_whole or tactic.kernel == PAIRED) and gemm.outputs <= 32 * tactic.tile_outputs
 
 

@@ -192,13 +192,16 @@ def test_paired_gemm_streams_any_number_of_rows(kernels, device, kind, rows, out
 
 @pytest.mark.parametrize("kind", [FP16, FP8])
 @pytest.mark.parametrize(
-    ("tile", "rows", "inputs", "parts"),
+    ("tile", "splits", "rows", "inputs", "parts"),
     [
-        *[((64, 32), 1, 48, 1), ((64, 96), 131, 1552, 24), ((128, 64), 387, 768, 12), ((128, 128), 77, 768, 6)],
-        *[((128, 192), 1, 48, 1), ((128, 192), 387, 1552, 24), ((128, 192), 17_001, 144, 4)],
+        *[((64, 32), 1, 1, 48, 1), ((64, 96), 1, 131, 1552, 24), ((128, 64), 1, 387, 768, 12)],
+        *[((128, 128), 1, 77, 768, 6), ((64, 32), 4, 1, 512, 1), ((64, 96), 2, 131, 1536, 24)],
+        *[((64, 64), 3, 77, 768, 6), ((128, 64), 3, 387, 3072, 12), ((128, 96), 4, 387, 3072, 8)],
+        *[((128, 128), 2, 1501, 768, 6), ((128, 192), 1, 1, 48, 1), ((128, 192), 1, 387, 1552, 24)],
+        ((128, 192), 1, 17_001, 144, 4),
     ],
 )
-def test_a_gemm_defers_layer_norm(kernels, device, kind, tile, rows, inputs, parts):
+def test_a_gemm_defers_layer_norm(kernels, device, kind, tile, splits, rows, inputs, parts):
     if kernels.gpu.capability != (9, 0):
         pytest.skip("norms are deferred on Hopper")
     x, weight, bias, gamma = draw(rows, inputs, kind=kind), draw(384, inputs, kind=kind), draw(384), draw(768)
@@ -213,7 +216,7 @@ def test_a_gemm_defers_layer_norm(kernels, device, kind, tile, rows, inputs, par
     if tile == (128, 192):
         kernels.call("paired_gemm", ctypes.byref(gemm), None)
     else:
-        kernels.call("tiled_gemm", ctypes.byref(gemm), *tile, 1, 0, None, 0, None)
+        kernels.call("tiled_gemm", ctypes.byref(gemm), *tile, splits, 0, None, 0, None)
     expected = layer_norm(scale * wide(x) @ wide(weight).T + bias + normalized, gamma, np.zeros(768))
     (squares, means), tolerance = device.get(written.data).sum(0).T, 1e-2 if kind == FP8 else TOLERANCE[FP16]
     divisors = np.sqrt(squares)[:, None]
