@@ -19,6 +19,7 @@ def main():
     parser.add_argument("--sets", nargs="+", default=["qed-dev", "policyqa-dev"])
     parser.add_argument("--labels", type=int, default=500)
     parser.add_argument("--judged", type=int, default=700, help="at most this many questions, drawn at random")
+    parser.add_argument("--seed", type=int, default=0, help="finetune's own. The labels stay the same")
     parsed = parser.parse_args()
     for name in parsed.sets:
         even, odd = datasets.halves(datasets.load(parsed.data, name))
@@ -28,7 +29,7 @@ def main():
         )
         with tempfile.TemporaryDirectory() as folder:
             started = time.perf_counter()
-            report = bertqa.finetune(labels, out := Path(folder, "tuned"))
+            report = bertqa.finetune(labels, out := Path(folder, "tuned"), seed=parsed.seed)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
             row(name, repr(report), "seconds", time.perf_counter() - started, "peak MB", peak)
             if judged:
