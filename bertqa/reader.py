@@ -376,8 +376,9 @@ class Reader:
         self, pairs: Iterator[list[Loaded]], count: int, options: Options, progress: ProgressOption
     ) -> Iterator[Result | InputError]:
         """The main path: windows, then predictions, then a ranked result. `count` is the number of pairs, if known."""
-        batcher = Batcher(self._open_backend(), self._tokenizer, self._batch_size, options.max_answer_length)
-        kept = _WINDOWS_KEPT_ALONE if count == 1 else _WINDOWS_KEPT_IN_BULK
+        backend = self._open_backend()
+        batcher = Batcher(backend, self._tokenizer, self._batch_size, options.max_answer_length)
+        kept, search = _WINDOWS_KEPT_ALONE if count == 1 else _WINDOWS_KEPT_IN_BULK, backend.distinct_search
         with Progress(progress, "Reading", " windows") as bar:
             for finished in batcher.predict(split_pairs(pairs, self._splitter, options.max_windows)):
                 if batcher.windows_read:
@@ -387,7 +388,7 @@ class Reader:
                     if isinstance(job.query, InputError):
                         yield job.query
                     else:
-                        yield rank(job.query, job.predictions, options, self._calibration, job.timing, kept)
+                        yield rank(job.query, job.predictions, options, self._calibration, job.timing, kept, search)
 
     def _open_backend(self) -> Backend:
         if (backend := self._backend) is None:

@@ -79,6 +79,7 @@ int bertqa_cublas_gemm(const bertqa_gemm* gemm, int rank, void* workspace, int64
                           void* stream);
 
 /* With our own kernel for few rows, on Hopper only. FP32 output is `splits` partial sums, without bias.
+ * A GEMM that defers a norm may have up to four `splits` too, which a cluster adds up.
  * `stages` is the pipeline's depth, or 0 for the deepest. It has L2 fetch `next`, the weights needed after these. */
 int bertqa_tiled_gemm(const bertqa_gemm* gemm, int tile_rows, int tile_outputs, int splits, int stages,
                          const void* next, int64_t next_bytes, void* stream);
@@ -117,6 +118,12 @@ enum { BERTQA_MAY_START = 1, BERTQA_MAY_END = 2 };
  * packed, and `boundaries` holds the flags above. `firsts` has each sequence's first token, and then their count. */
 int bertqa_best_spans(const float* logits, const uint8_t* boundaries, const int32_t* firsts, int batch, int length,
                       int max_span, bertqa_span* out, void* stream);
+
+/* On the host: up to `count` spans of one sequence, each the best that overlaps none before it. Returns how many.
+ * `logits` is (length, 2). `boundaries` and `scopes` are (2, length), for starts and then ends, and a span's two ends
+ * must have the same scope. `spans` gets each one's first and last token, and must come with the first span in it. */
+int bertqa_distinct_spans(const float* logits, const uint8_t* boundaries, const int32_t* scopes, int length, int max_span,
+                          int count, int32_t* spans);
 
 /* The whole network, from host arrays to host logits, as one CUDA graph for each bucket of token counts.
  * Calls on one encoder must not overlap. */

@@ -8,10 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bertqa.arrays import Array, Floats, Inputs
+from bertqa.arrays import Array, Floats, Inputs, Ints
 from bertqa.backends.span_search import best_spans
 from bertqa.errors import BackendError, FitError, InputError
 from bertqa.model.checkpoint import Checkpoint
+
+# Gives the first and last tokens of a window's best spans that do not overlap, in one flat list. It takes the logits,
+# boundaries and scopes, the most tokens in a span, the most spans, and the best span.
+DistinctSearch = Callable[[Floats, Array, Ints, int, int, tuple[int, int]], list[int]]
 
 
 class Limits(NamedTuple):
@@ -52,6 +56,7 @@ class Backend(ABC):
     batch_tokens: int  # How much work keeps it busy.
     batch_rows: int
     is_async: bool  # Whether the CPU is free for other work while it runs.
+    distinct_search: DistinctSearch | None = None  # A compiled one, which still works once the backend is closed.
 
     @abstractmethod
     def infer(self, inputs: Inputs) -> Floats:

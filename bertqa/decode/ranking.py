@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bertqa.backends.base import DistinctSearch
 from bertqa.decode.calibration import Calibration
 from bertqa.decode.nbest import top_spans
 from bertqa.decode.options import Options
 from bertqa.decode.predictions import WindowPrediction
-from bertqa.decode.score_features import ScoreFeatures, runner_up_weights, score_features
+from bertqa.decode.score_features import ScoreFeatures, score_features, weight_of_others
 from bertqa.decode.window_search import Span
 from bertqa.text.document import page_at, page_starts_of, sentences_of
 from bertqa.text.windows import Query
@@ -56,15 +57,20 @@ class Scores(NamedTuple):
 class Ranking:
     """A question's windows, best first. It keeps their logits, from which scores and candidates are found."""
 
-    __slots__ = ("calibration", "documents", "options", "predictions", "question")
+    __slots__ = ("_search", "calibration", "documents", "options", "predictions", "question")
 
     def __init__(
-        self, query: Query, predictions: list[WindowPrediction], options: Options, calibration: Calibration
+        self,
+        query: Query,
+        predictions: list[WindowPrediction],
+        options: Options,
+        calibration: Calibration,
+        search: DistinctSearch | None,
     ) -> None:
         if len(predictions) > 1:
             predictions.sort(key=lambda each: (-each.score, each.window.document, each.window.first))
         self.question, self.documents, self.predictions = query.question, query.documents, predictions
-        self.options, self.calibration = options, calibration
+        self.options, self.calibration, self._search = options, calibration, search
 
     def scores(self) -> Scores:
         features = score_features(self.question, self.predictions, self.documents)
@@ -74,14 +80,15 @@ class Ranking:
     def candidates(self, chances: Scores) -> list[Values]:
         """The fields of each Answer, best first."""
         spans = self._spans(self.options.top_k, self.options.distinct)
-        spare = left = max(0.0, 1 - chances.chance_of_none - chances.best)
-        scores = [score := chances.best]
-        for weight in runner_up_weights(self.predictions, [span[0] for span in spans[1:]]):
-            scores.append(score := min(spare * weight, score, left))
-            left -= score
-
-        candidates, last = [], -1
-        for (_, number, start, end, start_logit, end_logit), score in zip(spans, scores, strict=True):
+        left = max(0.0, 1 - chances.chance_of_none - chances.best)
+        unit, highest = left / weight_of_others(self.predictions), self.predictions[0].score
+        candidates: list[Values] = []
+        score, last = chances.best, -1
+        for ranked, number, start, end, start_logit, end_logit in spans:
+            if candidates:  # A runner-up gets its part of what is left, and never more than the one before it.
+                part, most = unit * math.exp(ranked - highest), score if score < left else left
+                score = part if part < most else most  # This loop is hot, and `min` takes five times as long.
+                left -= score
             if number != last:
                 document, last = self.documents[number], number
                 text, source, context_of = document.text, document.source, sentences_of(document).text_around
@@ -126,4 +133,4 @@ class Ranking:
         ]
 
     def _spans(self, count: int, distinct: bool) -> list[Span]:
-        return top_spans(self.predictions, count, self.options.max_answer_length, distinct)
+        return top_spans(self.predictions, count, self.options.max_answer_length, distinct, self._search)

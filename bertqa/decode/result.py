@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from bertqa.backends.base import DistinctSearch
 from bertqa.decode.calibration import Calibration
 from bertqa.decode.candidates import Candidates
 from bertqa.decode.options import Options
@@ -20,10 +21,6 @@ from bertqa.text.windows import Query
 WORTH_A_LOOK = 0.1  # A candidate with at least this chance of being exactly right is often right in substance.
 
 _PICKLE_VERSION = 2
-_FIELDS = (
-    *("question", "text", "start", "end", "score", "context", "document", "source", "page", "score_diff"),
-    *("windows_read", "windows_total", "status", "meta"),
-)
 
 
 class SquadPrediction(NamedTuple):
@@ -102,7 +99,21 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute but `documents` and `passages`, as values that are valid JSON."""
-        return {name: getattr(self, name) for name in _FIELDS} | {
+        return {
+            "question": self.question,
+            "text": self.text,
+            "start": self.start,
+            "end": self.end,
+            "score": self.score,
+            "context": self.context,
+            "document": self.document,
+            "source": self.source,
+            "page": self.page,
+            "score_diff": self.score_diff,
+            "windows_read": self.windows_read,
+            "windows_total": self.windows_total,
+            "status": self.status,
+            "meta": self.meta,
             "nbest": self._candidates.as_dicts(),
             "skipped": [each._asdict() for each in self.skipped],
             "timing": dict(self.timing),
@@ -166,10 +177,11 @@ def rank(
     calibration: Calibration,
     timing: Timing,
     most_windows_kept: int,
+    search: DistinctSearch | None = None,
 ) -> Result:
     """Past `most_windows_kept`, the candidates are listed at once so that the logits can be freed."""
     started, documents = time.perf_counter(), query.documents
-    ranking = Ranking(query, predictions, options, calibration) if predictions else None
+    ranking = Ranking(query, predictions, options, calibration, search) if predictions else None
     candidates = Candidates(ranking, query.passages)
     if len(predictions) > most_windows_kept:
         candidates.release_logits()

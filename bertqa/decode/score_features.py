@@ -2,7 +2,9 @@
 
 import math
 import re
+from array import array
 from bisect import bisect_left
+from functools import lru_cache
 from typing import NamedTuple
 
 from bertqa.decode.predictions import WindowPrediction
@@ -65,12 +67,17 @@ def score_features(question: str, predictions: list[WindowPrediction], documents
 
 
 def _question_features(question: str, window: Window, text: str) -> tuple[int, float, int, float, bool]:
-    ids = set(window.prefix[1:]) - {window.prefix[-1]}
-    shared_ids = ids.intersection(window.tokens.ids[window.first : window.first + window.size].tolist())
-    words, read = _WORD.findall(as_seen(question).lower()), as_seen(text[slice(*window.characters())]).lower()
+    window_ids = window.tokens.ids[window.first : window.first + window.size].tobytes()
+    held, read = _searchable(window_ids, text[slice(*window.characters())])
+    ids, words = set(window.prefix[1:]) - {window.prefix[-1]}, _WORD.findall(as_seen(question).lower())
     found = [word[:_STEM] in read for word in words if len(word) > 2 and word not in _COMMON_WORDS] or [False]
-    overlap = len(shared_ids) / max(1, len(ids))
-    return max(1, len(ids)), overlap, len(found), sum(found) / len(found), not _NEGATIONS.isdisjoint(words)
+    asked = len(ids) or 1
+    return asked, len(ids & held) / asked, len(found), sum(found) / len(found), not _NEGATIONS.isdisjoint(words)
+
+
+@lru_cache(maxsize=1)  # Many questions in a row are often about one window.
+def _searchable(ids: bytes, text: str) -> tuple[set[int], str]:
+    return set(array("i", ids)), as_seen(text).lower()
 
 
 def _probability_of_text(prediction: WindowPrediction, text: str, answer: str) -> float:
@@ -95,14 +102,13 @@ def _probability_of_text(prediction: WindowPrediction, text: str, answer: str) -
     return min(1.0, probability)
 
 
-def runner_up_weights(predictions: list[WindowPrediction], scores: list[float]) -> list[float]:
-    """The part of the remaining probability that each span gets, if the best span is wrong."""
-    best = predictions[0]
-    place, rest = (best.window.document, best.characters()), 0.0
-    for prediction in predictions:
-        if best.score - prediction.score > 3 * _NEGLIGIBLE:
+def weight_of_others(predictions: list[WindowPrediction]) -> float:
+    """The sum, over every span but the best, of exp(its score less the best one's)."""
+    best, *others = predictions
+    total = 1 / max(best.probability, 1e-30) - 1
+    for other in others:
+        if best.score - other.score > 3 * _NEGLIGIBLE:
             break
-        seen_again = (prediction.window.document, prediction.characters()) == place
-        rest += math.exp(prediction.score - best.score) * (1 / max(prediction.probability, 1e-30) - seen_again)
-    highest, rest = best.score, max(rest, 1e-5)
-    return [math.exp(score - highest) / rest for score in scores]
+        seen_again = other.window.document == best.window.document and other.characters() == best.characters()
+        total += math.exp(other.score - best.score) * (1 / max(other.probability, 1e-30) - seen_again)
+    return max(total, 1e-5)

@@ -1,12 +1,14 @@
 """The Python bindings of `plugins/bertqa_plugins.h`."""
 
 import ctypes
+from array import array
 from ctypes import POINTER, c_char_p, c_float, c_int, c_int64, c_void_p
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bertqa.arrays import Array, Floats, Ints
 from bertqa.errors import BackendError, first_line
 from bertqa.gpu import driver
 from bertqa.gpu.compiler import build_library, check_gpu
@@ -75,6 +77,7 @@ SIGNATURES = {
     "bertqa_logits": "ppiipppip",
     "bertqa_pool": "ppiippp",
     "bertqa_best_spans": "pppiiipp",
+    "bertqa_distinct_spans": "pppiiip",
     "bertqa_encoder_create": "ppip",
     "bertqa_encoder_destroy": "p",
     "bertqa_encoder_time": "piipiip",
@@ -102,6 +105,16 @@ class Kernels:
 
     def call(self, name: str, *arguments: object) -> None:
         self.check(getattr(self.library, f"bertqa_{name}")(*arguments))
+
+    def distinct_spans(
+        self, logits: Floats, boundaries: Array, scopes: Ints, max_span: int, count: int, best: tuple[int, int]
+    ) -> list[int]:
+        """A `DistinctSearch`. It runs on the host, and needs no encoder."""
+        length = len(logits)
+        spans = array("i", best) * min(count, length)
+        arrays = logits.tobytes(), boundaries.tobytes(), scopes.tobytes()
+        sizes = length, min(max_span, length), len(spans) // 2
+        return spans[: 2 * self.library.bertqa_distinct_spans(*arrays, *sizes, spans.buffer_info()[0])].tolist()
 
     def check(self, status: int) -> None:
         if status == Status.OUT_OF_MEMORY and self.gpu:
