@@ -20,6 +20,7 @@ struct Softmax {
   static_assert(Head == 32 || Head == 64, "kScale is written out for these head sizes");
   static_assert(Keys % 16 == 0, "P x V consumes 16 keys an MMA");
   static constexpr float kScale = 1.44269504f * (Head == 64 ? 0.125f : 0.17677670f);  // log2(e) / sqrt(Head)
+  using Scores = float[Keys / 2];
   float acc[Head / 2] = {}, row_max[2] = {-INFINITY, -INFINITY}, row_sum[2] = {}, rescale[2];
 
   // Hides every key outside [first, end).
@@ -31,6 +32,8 @@ struct Softmax {
       if ((first && column < first - own) || (end < Keys && column >= end - own)) scores[i] = -INFINITY;
     }
   }
+
+  static __device__ __forceinline__ void hide_before(Scores& scores, int first) { keep(scores, first, Keys); }
 
   // Turns scores into unnormalized probabilities. It leaves `acc` alone, which the tensor cores may still be adding to.
   __device__ __forceinline__ void exponentiate(float (&scores)[Keys / 2]) {

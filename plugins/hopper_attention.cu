@@ -2,7 +2,7 @@
 // ahead, and each warpgroup takes 64 queries, overlapping Q x K of one block of keys with P x V of the block before.
 #include <algorithm>
 
-#include "attention.cuh"
+#include "coarse_softmax.cuh"
 #include "hopper.cuh"
 
 namespace bertqa {
@@ -16,7 +16,8 @@ template <int Groups>
 constexpr int kQueryStages = Groups == 1 ? 1 : 2;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-__device__ __forceinline__ void issue_qk(float (&scores)[kKeys / 2], uint32_t queries, uint32_t keys) {
+template <typename Scores>
+__device__ __forceinline__ void issue_qk(Scores& scores, uint32_t queries, uint32_t keys) {
   wgmma::begin();
   wgmma::mma<false, 0>(scores, wgmma::descriptor(queries), wgmma::descriptor(keys));
 #pragma unroll
@@ -41,14 +42,15 @@ __device__ __forceinline__ void release(Ring& ring) {
 // and never the unwritten rows past the last token: a weight of zero would not hide a NaN among those.
 __device__ __forceinline__ int spare_keys(Tile tile) { return -tile.length & (kKeys - 1); }
 
-__device__ __forceinline__ void attend(Softmax<kHead, kKeys>& softmax, Tile tile, uint32_t queries, uint32_t keys, Ring& ring) {
-  float scores[kKeys / 2];
+template <typename AnySoftmax>
+__device__ __forceinline__ void attend(AnySoftmax& softmax, Tile tile, uint32_t queries, uint32_t keys, Ring& ring) {
+  typename AnySoftmax::Scores scores;
   uint32_t probs[kKeys / 16][4];
   ring.await_data();
   issue_qk(scores, queries, keys + ring.stage * kStageBytes);
   wgmma::wait<0>();
   wgmma::fence_registers(scores);
-  if (spare_keys(tile)) softmax.keep(scores, spare_keys(tile), kKeys);
+  if (spare_keys(tile)) softmax.hide_before(scores, spare_keys(tile));
   softmax.exponentiate(scores);
   softmax.prepare(scores, probs);
   wgmma::fence_registers(softmax.acc);
@@ -76,9 +78,9 @@ __device__ __forceinline__ void attend(Softmax<kHead, kKeys>& softmax, Tile tile
 }
 #endif
 
-template <int Groups>
+template <int Groups, bool Fp8>
 __global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
-    attention(const __grid_constant__ CUtensorMap qkv, Packing packing, int heads, int stages, void* out, bool fp8) {
+    attention(const __grid_constant__ CUtensorMap qkv, Packing packing, int heads, int stages, void* out) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   uint32_t keys = shared_base(), queries = keys + stages * kStageBytes;
   Ring key_ring{queries + kQueryStages<Groups> * Groups * kBoxBytes, stages};
@@ -121,11 +123,11 @@ __global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
         release(query_ring);
         continue;
       }
-      Softmax<kHead, kKeys> softmax;
+      std::conditional_t<Fp8, CoarseSoftmax<kHead, kKeys>, Softmax<kHead, kKeys>> softmax;
       attend(softmax, tile, queries + (query_ring.stage * Groups + part) * kBoxBytes, keys, key_ring);
       release(query_ring);
       int first_query = tile.first_query + 64 * part + 16 * (warp % 4), hidden = heads * kHead;
-      softmax.store(out, fp8, size_t(tile.first_token + first_query) * hidden + item % heads * kHead, hidden,
+      softmax.store(out, Fp8, size_t(tile.first_token + first_query) * hidden + item % heads * kHead, hidden,
                     tile.length - first_query);
     }
   }
@@ -138,8 +140,8 @@ template <int Groups>
 int launch_attention(const CUtensorMap& qkv, Packing packing, int heads, int blocks, int stages, void* out, bool fp8,
                      void* stream) {
   int shared_bytes = stages * (kStageBytes + 16) + kQueryStages<Groups> * (Groups * kBoxBytes + 16);
-  return launch(attention<Groups>, blocks, Groups == 1 ? 160 : 512, shared_bytes, stream, qkv, packing, heads, stages,
-                out, fp8);
+  return launch(fp8 ? attention<Groups, true> : attention<Groups, false>, blocks, Groups == 1 ? 160 : 512, shared_bytes,
+                stream, qkv, packing, heads, stages, out);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // Hopper's warpgroup matrix instructions, on tiles whose rows are 128 bytes and swizzled.
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include "launch.cuh"
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -17,6 +19,12 @@ template <int Count>
 __device__ __forceinline__ void fence_registers(float (&acc)[Count]) {
 #pragma unroll
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(acc[i])::"memory");
+}
+
+template <int Count>
+__device__ __forceinline__ void fence_registers(half2 (&acc)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+r"(reinterpret_cast<uint32_t&>(acc[i]))::"memory");
 }
 
 __device__ __forceinline__ void begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -52,6 +60,17 @@ MULTIPLY(64, NAMES_32, "%32, %33, %34", ACC_16(0), ACC_16(16))
 MULTIPLY(96, NAMES_48, "%48, %49, %50", ACC_16(0), ACC_16(16), ACC_16(32))
 MULTIPLY(128, NAMES_64, "%64, %65, %66", ACC_16(0), ACC_16(16), ACC_16(32), ACC_16(48))
 MULTIPLY(192, NAMES_96, "%96, %97, %98", ACC_16(0), ACC_16(16), ACC_16(32), ACC_16(48), ACC_16(64), ACC_16(80))
+
+// The same for FP16 with N = 128, whose sums are FP16 too.
+#define PAIRS_4(i) "+r"(pairs[i]), "+r"(pairs[i + 1]), "+r"(pairs[i + 2]), "+r"(pairs[i + 3])
+#define PAIRS_16(i) PAIRS_4(i), PAIRS_4(i + 4), PAIRS_4(i + 8), PAIRS_4(i + 12)
+template <bool Fp8, int Accumulate = 1>
+__device__ __forceinline__ void mma(half2 (&acc)[32], uint64_t a, uint64_t b) {
+  static_assert(!Fp8, "only attention's scores are summed in FP16");
+  auto& pairs = reinterpret_cast<uint32_t(&)[32]>(acc);
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f16.f16.f16 {" NAMES_32 "}, %32, %33, %34, 1, 1, 0, 0;"
+               : PAIRS_16(0), PAIRS_16(16) : "l"(a), "l"(b), "n"(Accumulate));
+}
 
 // One stage of a GEMM: acc (64 * Parts x N) += a * b^T, over the 128 bytes of their rows.
 template <bool Fp8, int Parts, int Count>

@@ -100,7 +100,7 @@ def test_residual_layer_norm_survives_sums_that_overflow_fp16(kernels, device, r
     "lengths", [[1], [512], [1, 63, 64, 65, 129], [512, 1, 0, 200, 127, 385], [5] * 300, [3, 300, 70, 192, 193] * 21]
 )
 @pytest.mark.parametrize("head", [32, 64])
-@pytest.mark.parametrize(("scale", "kind"), [(1.5, FP16), (100, FP16), (1.5, FP8)])
+@pytest.mark.parametrize(("scale", "kind"), [(1.5, FP16), (100, FP16), (1.5, FP8), (4, FP8)])
 def test_attention_stays_within_each_sequence(kernels, device, lengths, head, scale, kind):
     _, packing, capacity = packed(kernels, device, lengths)
     qkv = draw(capacity, 3, 3, head, scale=scale)
