@@ -1,5 +1,6 @@
 """Timing, data and tables for the benchmarks."""
 
+import random
 import time
 from itertools import groupby
 
@@ -18,11 +19,12 @@ def milliseconds_each(calls):
     return np.array(times)
 
 
-def medians(contenders, seconds=0.25, rounds=3):
-    """Median milliseconds by name. The contenders take turns, so that a drifting clock favours none."""
-    times = {name: [] for name in contenders}
+def medians(contenders, seconds=1.0, rounds=5):
+    """Median milliseconds by name. The contenders take turns in a changing order, since a GPU at its power limit
+    starts each turn at the clock that the turn before left it."""
+    times, draw = {name: [] for name in contenders}, random.Random(0)
     for _ in range(rounds):
-        for name, call in contenders.items():
+        for name, call in draw.sample(list(contenders.items()), len(contenders)):
             estimate = milliseconds_each([call] * 3).min()
             times[name].extend(milliseconds_each([call] * max(3, int(1000 * seconds / rounds / estimate))))
     return {name: float(np.median(each)) for name, each in times.items()}

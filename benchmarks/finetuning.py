@@ -12,13 +12,15 @@ import bertqa
 from benchmarks import datasets
 from benchmarks.common import f1, row
 
+_COMPARED = 700  # Questions on which a GPU is compared with the CPU, which is slow.
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder of the data sets")
     parser.add_argument("--sets", nargs="+", default=["qed-dev", "policyqa-dev"])
     parser.add_argument("--labels", type=int, default=500)
-    parser.add_argument("--judged", type=int, default=700, help="at most this many questions, drawn at random")
+    parser.add_argument("--judged", type=int, default=10**6, help="at most this many questions, drawn at random")
     parser.add_argument("--seed", type=int, default=0, help="finetune's own. The labels stay the same")
     parsed = parser.parse_args()
     for name in parsed.sets:
@@ -44,11 +46,9 @@ def judge(name, judged, out):
         forced, allowed = [r.nbest[0].text for r in results], [r.text for r in results]
         row(name, label, len(judged), "forced", f1(forced, judged), "allowed to abstain", f1(allowed, judged))
     if tuned.backend != "cpu":
-        row(
-            name,
-            "forced, on the CPU",
-            bertqa.evaluate(bertqa.Reader(out, backend="cpu"), judged, allow_no_answer=False).f1,
-        )
+        for reader in (tuned, bertqa.Reader(out, backend="cpu")):
+            forced = bertqa.evaluate(reader, judged[:_COMPARED], allow_no_answer=False)
+            row(name, forced.questions, f"forced, on {reader.backend}", forced.f1)
     if name.startswith("qed"):
         unrelated = [(other.context, own.question) for own, other in pairwise(judged) if own.title != other.title]
         row(
