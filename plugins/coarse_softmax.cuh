@@ -13,6 +13,7 @@ struct CoarseSoftmax : Softmax<Head, Keys> {
 
   // From 16 to 32, the ten low bits of an FP16 number are four of its whole part and six of its fraction. Shifted left
   // by four, they are an exponent and a mantissa: 2 ^ (x - 31), but with a straight line between whole powers.
+  // At 16 it is exactly zero, so a hidden key has no weight.
   static constexpr float kLowest = 16, kHighest = 31;
   static constexpr uint32_t kBitsOfLowest = 0x4C004C00;
   float offsets[2] = {INFINITY, INFINITY};  // What brings each row's highest scaled score so far to kHighest.

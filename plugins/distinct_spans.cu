@@ -1,4 +1,4 @@
-// A window's runners-up, on the host. bertqa/decode/nbest.py finds the same in Python, several times as slowly.
+// A window's runners-up, on the host. bertqa/decode/nbest.py finds the same, but for exact ties, far more slowly.
 #include <algorithm>
 #include <cmath>
 #include <queue>

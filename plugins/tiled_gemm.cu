@@ -9,7 +9,8 @@ namespace bertqa {
 namespace {
 
 constexpr int kMostStages = 16, kMostSplitsInCluster = 4;
-constexpr int kInboxes = 4;  // A block finishes at most half of its eight warps' rows.
+// In a cluster, an inbox receives the other blocks' sums for one warp. A block has them for at most half of eight warps.
+constexpr int kInboxes = 4;
 
 struct Pipeline {
   int blocks, stages;

@@ -160,6 +160,13 @@ def test_tuning_finds_each_gemms_best_tactic_and_is_not_fooled_by_one_lucky_time
     assert not lucky
 
 
+@pytest.mark.parametrize("hidden", [256, 384, 768])
+@pytest.mark.parametrize("rows", [64, 256, 384])
+def test_a_small_batch_starts_on_tiles_with_both_norms_deferred(hidden, rows):
+    tactics = hopper_defaults(layer_gemms(rows, hidden, 4 * hidden), fp8=False)
+    assert [(each.kernel, each.adds_residual) for each in tactics] == [(TILED, 0), (TILED, 1)] * 2
+
+
 @pytest.mark.parametrize("fp8", [False, True])
 def test_no_default_or_trial_has_cublas_read_a_deferred_norm(fp8):
     def is_sound(tactics):

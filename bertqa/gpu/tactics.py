@@ -90,8 +90,9 @@ def _hopper_default(gemm: GemmShape, fp8: bool) -> Tactic:
         for tactic in few_row_tactics(gemm)
         if _blocks(gemm, tactic) <= (_IN_CLUSTERS if tactic.splits else _MULTIPROCESSORS)
         and (not tactic.splits or (may_split and k_blocks % tactic.splits == 0 and _may_defer(gemm, tactic)))
-        and (gemm.feeds_norm or gemm.rows <= 192 or tactic.tile_rows == 128)
     ]
+    if gemm.rows > 192 and not gemm.feeds_norm:  # There tuning nearly always ends on a tall tile, if one fits.
+        one_wave = [tactic for tactic in one_wave if tactic.tile_rows == 128] or one_wave
     if one_wave:
         return min(one_wave, key=bytes_moved)
     paired = Tactic(PAIRED, tile_outputs=_PAIRED_OUTPUTS)
