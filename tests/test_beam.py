@@ -133,6 +133,19 @@ def test_every_input_appears_once_among_answers_and_errors(request, options, tmp
     assert done.stdout.endswith(f"{answered} answered, {40 - answered} unanswered, 6 failed\n")
 
 
+@pytest.mark.parametrize(
+    ("inside", "flags"),
+    [(".", ["--output", "run [1]/out"]), ("run [1]", ["--output", "out"]), (".", ["--output=o", "--errors=e[2]"])],
+)
+def test_a_path_that_beam_takes_as_a_pattern_is_refused_before_the_job(options, tmp_path, monkeypatch, inside, flags):
+    (tmp_path / "run [1]").mkdir()
+    (source := tmp_path / "in.jsonl").write_text('{"context": "The gate is red.", "question": "What?"}')
+    monkeypatch.chdir(tmp_path / inside)
+    with pytest.raises(bertqa.InputError, match="square brackets"):
+        pipeline.run(["--input", str(source), "--model", options["model"], *flags])
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [source]
+
+
 def test_a_run_replaces_old_shards_and_fails_when_it_should(options, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     flags = ["beam", "--input", "in.jsonl", "--output", "out", "--model", options["model"], "--backend", "cpu"]

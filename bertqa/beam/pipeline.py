@@ -103,6 +103,7 @@ def run(arguments: Sequence[str] | None = None) -> dict[str, int]:
     errors = (parsed.errors or f"{prefix}.errors").removesuffix(".jsonl")
     if errors == prefix:
         raise InputError("--errors must differ from --output, or one would overwrite the other.")
+    outputs = {"answers": Shards(prefix), "errors": Shards(errors)}
     sizes = min(parsed.min_batch_size, parsed.max_batch_size), parsed.max_batch_size
     handler = QAHandler(*sizes, inference_fn=answer_lines, **options.reader_options(parsed))
 
@@ -119,7 +120,6 @@ def run(arguments: Sequence[str] | None = None) -> dict[str, int]:
         | RunInference(handler, inference_args=asked)
         | beam.FlatMap(_routed).with_outputs("errors", main="answers")
     )
-    outputs = {"answers": Shards(prefix), "errors": Shards(errors)}
     for name, shards in outputs.items():
         routed[name] | f"Write{name.title()}" >> beam.io.WriteToText(shards.draft, file_name_suffix=SUFFIX)
     try:

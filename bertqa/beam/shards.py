@@ -1,9 +1,12 @@
 """A run writes its shards under a name of its own, and they replace an earlier run's only when all are there."""
 
+import os
 import re
 import uuid
 
 from apache_beam.io.filesystems import FileSystems
+
+from bertqa.errors import InputError
 
 SUFFIX = ".jsonl"
 
@@ -12,11 +15,15 @@ _NUMBERING = re.compile(rf"-\d+-of-\d+{re.escape(SUFFIX)}")
 
 class Shards:
     def __init__(self, prefix: str) -> None:
+        # Beam looks for what it wrote with this as a pattern, so the job would fail, but only at its very end.
+        path = prefix if FileSystems.get_scheme(prefix) else os.path.abspath(prefix)
+        if re.search(r"\[.+\]", path):
+            raise InputError(f"Beam cannot write to {path}: it takes square brackets as a pattern. Use another path.")
         self.prefix, self.draft = prefix, f"{prefix}.draft{uuid.uuid4().hex[:8]}"
 
     def publish(self) -> None:
+        endings = _endings(self.draft)  # Before deleting, since listing may fail.
         FileSystems.delete([self.prefix + ending for ending in _endings(self.prefix)])
-        endings = _endings(self.draft)
         FileSystems.rename([self.draft + each for each in endings], [self.prefix + each for each in endings])
 
     def discard(self) -> None:
