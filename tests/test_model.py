@@ -17,7 +17,7 @@ import bertqa
 from bertqa.model.checkpoint import load_checkpoint
 from bertqa.model.contract import Tensor, match_contract
 from bertqa.model.graph import write_graph
-from tests.checkpoints import FAMILIES, RECORDED_LENGTHS, head_outputs, ragged_inputs, relative_error
+from tests.checkpoints import FAMILIES, RECORDED_LENGTHS, head_outputs, ragged_inputs, relative_error, write_checkpoint
 from tests.engines import exported_checkpoint
 
 # From transformers 4.57.6: python -m benchmarks.parity --record tests/recorded.json
@@ -85,6 +85,22 @@ def test_the_graph_masks_padding_in_every_form(checkpoint, tmp_path, family, pre
     )
     (logits,) = session.run(None, {name: array.astype(np.int32) for name, array in INPUTS.items()})
     assert relative_error(logits[INPUTS["input_mask"] > 0], RECORDED["span"][family]) < tolerance
+
+
+def test_a_feed_forward_width_of_whole_pages_is_padded_and_gives_the_same_logits(tmp_path):
+    import onnx
+    import onnxruntime
+
+    write_checkpoint(tmp_path / "model", "bert", hidden=256, heads=4)
+    network, logits = load_checkpoint(tmp_path / "model").network, []
+    for fused, width in [(False, 1024), (True, 1040)]:
+        folder = tmp_path / str(width)
+        folder.mkdir()
+        path = write_graph(network, folder, "fp32", fused=fused)
+        assert [256, width] in [list(each.dims) for each in onnx.load(path, load_external_data=False).graph.initializer]
+        (found,) = onnxruntime.InferenceSession(path).run(None, {k: v.astype(np.int32) for k, v in INPUTS.items()})
+        logits.append(found[INPUTS["input_mask"] > 0])
+    assert relative_error(*logits) < 1e-4
 
 
 @pytest.mark.parametrize(("kind", "tolerance"), [(np.float64, 1e-4), (np.float16, 5e-3), (ml_dtypes.bfloat16, 4e-2)])

@@ -14,6 +14,7 @@ from bertqa.model.weights import Convolution, Dense, Norm, RelativePositions, We
 GRAPH_VERSION = 4  # Part of the key of every cached engine.
 
 _MASKED = -30000.0  # Vanishes in a softmax, and is finite in FP16.
+_FLOATS_A_PAGE, _FLOATS_A_CACHE_LINE = 1024, 16
 
 
 def write_graph(weights: Weights, folder: Path, precision: str, *, fused: bool = False) -> Path:
@@ -46,8 +47,9 @@ class _Network:
                 # The head reads only the first token, so the rest of the last layer needs no other.
                 attended, x = (self._op("Gather", each, self._integers([0]), axis=1) for each in (attended, x))
             x = self._norm([self._dense(attended, layer.attention_out), x], layer.attention_norm)
-            wide = self._activation(self._dense(x, layer.up), weights.activation, self._half)
-            x = self._norm([self._dense(wide, layer.down), x], layer.output_norm)
+            up, down = _staggered(layer.up, layer.down) if self._fused and not self._int8 else (layer.up, layer.down)
+            wide = self._activation(self._dense(x, up), weights.activation, self._half)
+            x = self._norm([self._dense(wide, down), x], layer.output_norm)
             if number == 0 and weights.convolution:
                 x = self._norm([x, self._convolved(embeddings, weights.convolution)], weights.convolution.norm)
         return self._head(self._in_fp32(x))
@@ -191,6 +193,15 @@ class _Network:
     def _additive_mask(self) -> str:
         penalty = self._op("Mul", self._op("Sub", self._constant(1), self._float_mask), self._constant(_MASKED))
         return self._op("Unsqueeze", penalty, self._integers([1, 2]))
+
+
+def _staggered(up: Dense, down: Dense) -> tuple[Dense, Dense]:
+    """Rows that lie whole pages apart evict each other from a CPU's cache. Some units with no weight move them."""
+    if len(up.bias) % _FLOATS_A_PAGE:
+        return up, down
+    more, none = (0, _FLOATS_A_CACHE_LINE), (0, 0)
+    wider = Dense(np.pad(up.weight, (more, none)), np.pad(up.bias, more))
+    return wider, Dense(np.pad(down.weight, (none, more)), down.bias)
 
 
 def _transposed(matrix: Array) -> Array:
