@@ -57,6 +57,9 @@ struct Softmax {
     }
   }
 
+  // The probabilities so far have been divided by two to this power.
+  __device__ __forceinline__ float exponent(int r) const { return __fmul_rn(row_max[r], kScale); }
+
   // Rescales the output so far to the new maximum, and packs this block's probabilities as FP16 for P x V.
   __device__ __forceinline__ void prepare(const float (&scores)[Keys / 2], uint32_t (&probs)[Keys / 16][4]) {
 #pragma unroll

@@ -1,7 +1,7 @@
 /* BERT's operations as CUDA kernels, for compute capability 7.5 and up.
  *
  * Launchers take raw device pointers and a cudaStream_t, enqueue their work, and return a status. Matrices are
- * row-major and 16-byte aligned. Storage is FP16 unless a type is given; sums and statistics are FP32.
+ * row-major and 16-byte aligned. Storage is FP16, and sums and statistics are FP32, unless said otherwise.
  * Tokens are packed: the rows of a batch lie end to end, without padding. */
 #ifndef BERTQA_PLUGINS_H
 #define BERTQA_PLUGINS_H
@@ -85,15 +85,16 @@ int bertqa_tiled_gemm(const bertqa_gemm* gemm, int tile_rows, int tile_outputs, 
                          const void* next, int64_t next_bytes, void* stream);
 
 /* With our own kernel for many rows of FP8, on Hopper only. `tile_outputs`, 128 or 192, rows of the weight must fit in
- * shared memory. */
+ * shared memory. The sums, before `scale`, must fit FP16. */
 int bertqa_resident_gemm(const bertqa_gemm* gemm, int tile_outputs, void* stream);
 
 /* With our own kernel for many rows, on Hopper only. `outputs` must be a multiple of 192. */
 int bertqa_paired_gemm(const bertqa_gemm* gemm, void* stream);
 
-/* Start and end logits, FP32, each written at its token's padded place. With `clear`, the rest become zero. */
-int bertqa_logits(const void* x, const int32_t* packing, int capacity, int width, const void* weight,
-                  const void* bias, float* out, int clear, void* stream);
+/* Start and end logits, FP32, each written at its token's padded place. With `clear`, the rest become zero.
+ * `statistics` and `parts` are those of x, if its norm was deferred. */
+int bertqa_logits(const void* x, const float* statistics, int parts, const int32_t* packing, int capacity, int width,
+                  const void* weight, const void* bias, float* out, int clear, void* stream);
 
 /* One vector for each of `batch` packed sequences, in FP32: the mean of its rows, or its first row. `firsts` has each
  * sequence's first token, and then their count. A classifier then applies `hidden_weight` (width x width) with its
@@ -156,7 +157,7 @@ typedef struct {
  * embedding_norm; projection, if the embeddings are narrower than the layers;
  * layers.N.qkv, .attention_out, .attention_norm, .up, .down and .output_norm;
  * head.out for a span head, and head.hidden with head.out for a classifier.
- * They must be as bertqa/gpu/folding.py leaves them, so that any of the layers' norms but the last can be deferred. */
+ * They must be as bertqa/gpu/folding.py leaves them, so that the layers' norms can be deferred. */
 int bertqa_encoder_create(const bertqa_model* model, const bertqa_tensor* tensors, int count, bertqa_encoder** out);
 void bertqa_encoder_destroy(bertqa_encoder* encoder);
 

@@ -49,6 +49,8 @@ struct CoarseSoftmax : Softmax<Head, Keys> {
     }
   }
 
+  __device__ __forceinline__ float exponent(int r) const { return kHighest - offsets[r]; }
+
   __device__ __forceinline__ void prepare(const Scores& scores, uint32_t (&probs)[Keys / 16][4]) {
 #pragma unroll
     for (int i = 0; i < Head / 2; ++i) this->acc[i] *= this->rescale[i / 2 % 2];

@@ -2,45 +2,21 @@
 // ahead, and each warpgroup takes 64 queries, overlapping Q x K of one block of keys with P x V of the block before.
 #include <algorithm>
 
-#include "coarse_softmax.cuh"
-#include "hopper.cuh"
+#include "hopper_attention.cuh"
 
 namespace bertqa {
 namespace {
 
-constexpr int kHead = 64, kKeys = 128, kBoxBytes = 64 * 2 * kHead, kStageBytes = 4 * kBoxBytes;
-static_assert(2 * kHead == kBlockBytes, "a head is one swizzled row");
-static_assert(kKeys == 128, "a stage is two TMA boxes of 64 keys, and two of values");
+constexpr int kStageBytes = 4 * kBoxBytes;  // A block's keys and values.
 
 template <int Groups>
 constexpr int kQueryStages = Groups == 1 ? 1 : 2;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-template <typename Scores>
-__device__ __forceinline__ void issue_qk(Scores& scores, uint32_t queries, uint32_t keys) {
-  wgmma::begin();
-  wgmma::mma<false, 0>(scores, wgmma::descriptor(queries), wgmma::descriptor(keys));
-#pragma unroll
-  for (int k = 2; k < 8; k += 2) wgmma::mma<false>(scores, wgmma::descriptor(queries) + k, wgmma::descriptor(keys) + k);
-  wgmma::commit();
-}
-
-__device__ __forceinline__ void issue_pv(float (&acc)[kHead / 2], const uint32_t (&probs)[kKeys / 16][4], uint32_t keys) {
-  wgmma::begin();
-#pragma unroll
-  for (int k = 0; k < kKeys / 16; ++k)
-    wgmma::mma_from_registers(acc, probs[k], wgmma::descriptor(keys + 2 * kBoxBytes) + 128 * k);
-  wgmma::commit();
-}
-
 __device__ __forceinline__ void release(Ring& ring) {
   if (threadIdx.x % 32 == 0) ring.empty().arrive();
   ring.advance();
 }
-
-// Blocks of keys are counted back from a sequence's end. So the spare keys of the first are other real tokens, or zeros,
-// and never the unwritten rows past the last token: a weight of zero would not hide a NaN among those.
-__device__ __forceinline__ int spare_keys(Tile tile) { return -tile.length & (kKeys - 1); }
 
 template <typename AnySoftmax>
 __device__ __forceinline__ void attend(AnySoftmax& softmax, Tile tile, uint32_t queries, uint32_t keys, Ring& ring) {
@@ -123,7 +99,7 @@ __global__ void __launch_bounds__(Groups == 1 ? 160 : 512, Groups == 1 ? 2 : 1)
         release(query_ring);
         continue;
       }
-      std::conditional_t<Fp8, CoarseSoftmax<kHead, kKeys>, Softmax<kHead, kKeys>> softmax;
+      SoftmaxFor<Fp8> softmax;
       attend(softmax, tile, queries + (query_ring.stage * Groups + part) * kBoxBytes, keys, key_ring);
       release(query_ring);
       int first_query = tile.first_query + 64 * part + 16 * (warp % 4), hidden = heads * kHead;
@@ -153,6 +129,8 @@ int hopper_attention(const void* qkv, Packing packing, int heads, void* out, int
   bool fp8 = out_type == BERTQA_FP8;
   if (packing.tile_queries() > 64) return launch_attention<3>(map, packing, heads, processors, 5, out, fp8, stream);
   int blocks = std::min(std::max(8, packing.capacity / 48) * heads, 2 * processors);
+  if (packing.capacity > kKeys && packing.capacity <= kMostSplitTokens)
+    return split_attention(map, packing, heads, std::min(blocks, processors), out, fp8, stream);
   return launch_attention<1>(map, packing, heads, blocks, std::min(3, ceil_div(packing.capacity, kKeys)), out, fp8, stream);
 }
 

@@ -134,7 +134,8 @@ int Network::enqueue(Staging staging, float* logits, const bertqa_tactic* tactic
     BERTQA_TRY(run_gemm_and_norm(wide_, rows, layer.down, layer.output_norm, tactics[3], following, hidden, stream));
   }
   if (m.head != BERTQA_SPAN_HEAD) return BERTQA_OK;
-  return bertqa_logits(hidden_, staged.data, rows, m.hidden, head_.weight, head_.bias, logits, false, stream);
+  auto [statistics, parts] = hidden.if_deferred();
+  return bertqa_logits(hidden_, statistics, parts, staged.data, rows, m.hidden, head_.weight, head_.bias, logits, false, stream);
 }
 
 int Network::run_gemm(bertqa_gemm gemm, const bertqa_tactic& tactic, const Dense& next, cudaStream_t stream) const {
@@ -157,8 +158,9 @@ int Network::run_gemm_and_norm(const void* x, int rows, const Dense& dense, cons
   float* written = static_cast<float*>(statistics_[hidden.statistics.data == statistics_[0]]);
   bertqa_gemm gemm = {x, dense.weight, nullptr, nullptr, pre_norm_, rows, dense.outputs, dense.inputs, model_.gemm_type,
                       tactic.splits ? BERTQA_FP32 : BERTQA_FP16, BERTQA_IDENTITY, dense.scale};
-  bool is_last = &norm == &layers_.back().output_norm;  // The heads read normalized rows.
-  if (tactic.adds_residual && tactic.kernel != BERTQA_CUBLAS && hidden.statistics.parts && !is_last) {
+  // Pooling reads normalized rows.
+  bool is_pooled = model_.head != BERTQA_SPAN_HEAD && &norm == &layers_.back().output_norm;
+  if (tactic.adds_residual && tactic.kernel != BERTQA_CUBLAS && hidden.statistics.parts && !is_pooled) {
     gemm.bias = dense.bias, gemm.residual = gemm.out = hidden_, gemm.statistics = hidden.statistics;
     gemm.out_type = BERTQA_FP16, gemm.gamma = norm.gamma, gemm.epsilon = model_.epsilon, gemm.out_fp8 = hidden_fp8_;
     gemm.out_statistics = {written, dense.outputs / std::max(tactic.tile_outputs, 1)};

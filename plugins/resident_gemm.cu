@@ -1,5 +1,6 @@
 // An FP8 GEMM for many rows on Hopper. With few inputs, a block's slice of the weights fits in shared memory, so only
 // rows stream through. A warp copies them, and two warpgroups take turns: one multiplies while the other stores.
+// It sums in FP16, whose rounding is small beside FP8's. That saves power, which is what limits a large batch.
 #include <algorithm>
 
 #include "epilogue.cuh"
@@ -32,8 +33,21 @@ __device__ __forceinline__ void fetch_weights(uint32_t to, const bertqa_gemm& p,
   }
 }
 
+// Like `output_pair`, in FP16 throughout. For GELU, `scale` and `bias` have been halved.
+template <int Activation>
+__device__ __forceinline__ uint32_t output_halves(half2 sums, half2 scale, half2 bias) {
+  half2 x = Activation == BERTQA_RELU ? __hfma2_relu(sums, scale, bias) : __hfma2(sums, scale, bias);
+  if constexpr (Activation == BERTQA_GELU) {
+    half2 curve = x * __hfma2(x * x, __float2half2_rn(8 * 0.03567741f), __float2half2_rn(2 * 0.79788456f));
+    asm("tanh.approx.f16x2 %0, %0;" : "+r"(reinterpret_cast<uint32_t&>(curve)));
+    x = __hfma2(x, curve, x);
+  }
+  if constexpr (Activation == BERTQA_IDENTITY) return reinterpret_cast<uint32_t&>(x);
+  return __nv_cvt_halfraw2_to_fp8x2(x, __NV_SATFINITE, __NV_E4M3);
+}
+
 template <int Activation, int Run, int Count>
-__device__ __forceinline__ void store(const float (&acc)[Count], const uint32_t (&biases)[Count / 4],
+__device__ __forceinline__ void store(const half2 (&acc)[Count], const half2 (&biases)[Count / 2],
                                       const float2 (&rows)[2], const bertqa_gemm& p, int first_row, int first_output) {
   int lane = threadIdx.x % 32;
 #pragma unroll
@@ -41,12 +55,12 @@ __device__ __forceinline__ void store(const float (&acc)[Count], const uint32_t 
     int row = first_row + row_of(r);
     uint4* out = static_cast<uint4*>(p.out) + (size_t(row) * p.outputs + first_output) / Run + lane % 4;
 #pragma unroll
-    for (int piece = 0; piece < Count / 2 / Run; ++piece) {
+    for (int piece = 0; piece < Count / Run; ++piece) {
       uint32_t words[4] = {};
 #pragma unroll
       for (int pair = 0; pair < Run / 2; ++pair) {
         int n = piece * Run / 2 + pair;
-        uint32_t packed = output_pair<Activation, Run != 8>(&acc[4 * n + 2 * r], rows[r].x, to_floats(biases[n]));
+        uint32_t packed = output_halves<Activation>(acc[2 * n + r], __float2half2_rn(rows[r].x), biases[n]);
         if constexpr (Run == 8) words[pair] = packed;
         else words[pair / 2] |= packed << 16 * (pair % 2);
       }
@@ -71,10 +85,13 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   fetch_weights<Width, kRun>(weights, p, first_output, blocks);
   for (int stage = 0; threadIdx.x == 0 && stage < stages; ++stage) ring.init(stage, 4);
-  uint32_t biases[Width / 8];
+  constexpr float kFactor = Activation == BERTQA_GELU ? 0.5f : 1;
+  half2 biases[Width / 8] = {};
 #pragma unroll
-  for (int n = 0; n < Width / 8; ++n)
-    biases[n] = p.bias ? static_cast<const uint32_t*>(p.bias)[(first_output + output_at<kRun>(8 * n + 2 * (lane % 4))) / 2] : 0;
+  for (int n = 0; p.bias && n < Width / 8; ++n) {
+    int output = first_output + output_at<kRun>(8 * n + 2 * (lane % 4));
+    biases[n] = static_cast<const half2*>(p.bias)[output / 2] * __float2half2_rn(kFactor);
+  }
   asm volatile("cp.async.wait_all; fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
   wait_for_previous_kernel();
@@ -99,7 +116,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     }
     int row = first_row(tile) + 16 * (warp % 4);
     RowStatistics<1, 2> statistics(p, row);
-    float acc[1][Width / 2] = {};
+    half2 acc[1][Width / 4] = {};
     wgmma::fence_registers(acc[0]);
     if (turn) await_turn(group);
     Barrier before = {};
@@ -115,7 +132,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     wgmma::fence_registers(acc[0]);
     if (lane == 0) before.arrive();
     float2 factors[2];
-    statistics.find(p, p.scale, factors);
+    statistics.find(p, kFactor * p.scale, factors);
     store<Activation, kRun>(acc[0], biases, factors, p, row, first_output);
   }
 #else

@@ -61,20 +61,26 @@ MULTIPLY(96, NAMES_48, "%48, %49, %50", ACC_16(0), ACC_16(16), ACC_16(32))
 MULTIPLY(128, NAMES_64, "%64, %65, %66", ACC_16(0), ACC_16(16), ACC_16(32), ACC_16(48))
 MULTIPLY(192, NAMES_96, "%96, %97, %98", ACC_16(0), ACC_16(16), ACC_16(32), ACC_16(48), ACC_16(64), ACC_16(80))
 
-// The same for FP16 with N = 128, whose sums are FP16 too.
+// The same with sums in FP16.
 #define PAIRS_4(i) "+r"(pairs[i]), "+r"(pairs[i + 1]), "+r"(pairs[i + 2]), "+r"(pairs[i + 3])
 #define PAIRS_16(i) PAIRS_4(i), PAIRS_4(i + 4), PAIRS_4(i + 8), PAIRS_4(i + 12)
-template <bool Fp8, int Accumulate = 1>
-__device__ __forceinline__ void mma(half2 (&acc)[32], uint64_t a, uint64_t b) {
-  static_assert(!Fp8, "only attention's scores are summed in FP16");
-  auto& pairs = reinterpret_cast<uint32_t(&)[32]>(acc);
-  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f16.f16.f16 {" NAMES_32 "}, %32, %33, %34, 1, 1, 0, 0;"
-               : PAIRS_16(0), PAIRS_16(16) : "l"(a), "l"(b), "n"(Accumulate));
-}
+#define MULTIPLY_IN_HALVES(N, NAMES, OTHERS, ...)                                                             \
+  template <bool Fp8, int Accumulate = 1>                                                                     \
+  __device__ __forceinline__ void mma(half2 (&acc)[N / 4], uint64_t a, uint64_t b) {                          \
+    auto& pairs = reinterpret_cast<uint32_t(&)[N / 4]>(acc);                                                  \
+    if constexpr (Fp8)                                                                                        \
+      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k32.f16.e4m3.e4m3 {" NAMES "}, " OTHERS ", 1, 1;"  \
+                   : __VA_ARGS__ : "l"(a), "l"(b), "n"(Accumulate));                                          \
+    else                                                                                                      \
+      asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k16.f16.f16.f16 {" NAMES "}, " OTHERS              \
+                   ", 1, 1, 0, 0;" : __VA_ARGS__ : "l"(a), "l"(b), "n"(Accumulate));                          \
+  }
+MULTIPLY_IN_HALVES(128, NAMES_32, "%32, %33, %34", PAIRS_16(0), PAIRS_16(16))
+MULTIPLY_IN_HALVES(192, NAMES_48, "%48, %49, %50", PAIRS_16(0), PAIRS_16(16), PAIRS_16(32))
 
 // One stage of a GEMM: acc (64 * Parts x N) += a * b^T, over the 128 bytes of their rows.
-template <bool Fp8, int Parts, int Count>
-__device__ __forceinline__ void multiply_stage(float (&acc)[Parts][Count], uint32_t a, uint32_t b) {
+template <bool Fp8, typename Sum, int Parts, int Count>
+__device__ __forceinline__ void multiply_stage(Sum (&acc)[Parts][Count], uint32_t a, uint32_t b) {
   uint64_t rows = descriptor(a), weights = descriptor(b);
   begin();
 #pragma unroll

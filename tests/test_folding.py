@@ -19,9 +19,17 @@ def test_folded_weights_give_the_same_logits_and_let_norms_be_deferred(checkpoin
         for each in (original, replace(original, network=weights))
     )
     assert relative_error(found, expected, inputs) < 1e-5
-    *norms, last = (norm for layer in weights.layers for norm in (layer.attention_norm, layer.output_norm))
-    assert last.bias.any()
-    assert not any(norm.bias.any() for norm in norms)
+    assert not any(norm.bias.any() for layer in weights.layers for norm in (layer.attention_norm, layer.output_norm))
     for layer in weights.layers:
         for values in (*layer.attention_out, *layer.down):
             np.testing.assert_allclose(values.mean(axis=0), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("head", ["classifier", "embedding"])
+def test_folded_weights_give_a_pooled_head_the_same_outputs(checkpoint, head):
+    original, inputs = load_checkpoint(checkpoint(), head=head), as_inputs(ragged_inputs([40, 9]))
+    expected, found = (
+        CpuBackend(replace(original, network=weights), Settings("fp32", 40)).infer(inputs)
+        for weights in (original.network, folded(original.network))
+    )
+    assert relative_error(found, expected) < 1e-5

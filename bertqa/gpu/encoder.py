@@ -24,7 +24,7 @@ from bertqa.gpu.tuning import BackgroundTuner, fastest_tactics
 from bertqa.model.weights import Weights
 
 _HEADS = {None: kernels.SPAN_HEAD, "first": kernels.FIRST_TOKEN_HEAD, "mean": kernels.MEAN_HEAD}
-_LARGEST_FP8 = 448.0
+_LARGEST_FP8_WEIGHT = 28.0  # A sixteenth of E4M3's range, so that the resident GEMM's FP16 sums do not overflow.
 _TUNING_TOKENS = 2048  # Layers times tokens: enough layers that weights do not all stay in the L2 cache.
 
 
@@ -212,7 +212,7 @@ def _stored(weights: Weights, fp8: bool) -> list[tuple[str, Array, float]]:
     for name, array in weights.named():
         follows_projection = weights.projection and name == "layers.0.qkv.weight"  # No kernel quantizes its input.
         if fp8 and name.startswith("layers.") and array.ndim == 2 and not follows_projection:
-            scale = max(float(np.abs(array).max()), 1e-12) / _LARGEST_FP8
+            scale = max(float(np.abs(array).max()), 1e-12) / _LARGEST_FP8_WEIGHT
             stored.append((name, (array / scale).astype(ml_dtypes.float8_e4m3fn), scale))
         else:
             stored.append((name, np.ascontiguousarray(array, np.float16), 1.0))

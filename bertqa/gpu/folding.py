@@ -12,7 +12,7 @@ from bertqa.model.weights import Dense, Layer, Norm, Weights
 
 
 def folded(weights: Weights) -> Weights:
-    """The layers' norms lose their beta, but for the last, and the GEMMs before them give outputs with a mean of 0."""
+    """The layers' norms lose their beta, and the GEMMs before them give outputs with a mean of 0."""
     layers, zeros = [], np.zeros(weights.hidden, np.float32)
     beta = zeros  # Of the norm before this layer.
     for qkv, attention_out, attention_norm, up, down, output_norm in weights.layers:
@@ -27,8 +27,12 @@ def folded(weights: Weights) -> Weights:
             )
         )
         beta = output_norm.bias
-    layers[-1] = layers[-1]._replace(output_norm=weights.layers[-1].output_norm)
-    return replace(weights, layers=layers)
+    head = weights.head
+    if head.pooling or head.out is None:  # Pooling reads the last norm's rows as they are.
+        layers[-1] = layers[-1]._replace(output_norm=weights.layers[-1].output_norm)
+    else:
+        head = head._replace(out=_reading(head.out, beta))
+    return replace(weights, layers=layers, head=head)
 
 
 def _reading(dense: Dense, beta: Floats) -> Dense:

@@ -74,7 +74,7 @@ SIGNATURES = {
     "bertqa_tiled_gemm": "Piiiiplp",
     "bertqa_resident_gemm": "Pip",
     "bertqa_paired_gemm": "Pp",
-    "bertqa_logits": "ppiipppip",
+    "bertqa_logits": "ppipiipppip",
     "bertqa_pool": "ppiippp",
     "bertqa_best_spans": "pppiiipp",
     "bertqa_distinct_spans": "pppiiip",

@@ -71,7 +71,8 @@ def _residual_layer_norm(library: kernels.Kernels, call: Call) -> None:
 
 def _logits(library: kernels.Kernels, call: Call) -> None:
     x, packing, weight, bias = call.inputs
-    library.call("logits", x, packing, call.rows, call.shapes[0][2], weight, bias, call.outputs[0], 1, call.stream)
+    sizes = call.rows, call.shapes[0][2]
+    library.call("logits", x, None, 0, packing, *sizes, weight, bias, call.outputs[0], 1, call.stream)
 
 
 def _width(fields: Fields) -> list[int]:

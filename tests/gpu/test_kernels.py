@@ -97,16 +97,22 @@ def test_residual_layer_norm_survives_sums_that_overflow_fp16(kernels, device, r
 
 
 @pytest.mark.parametrize(
-    "lengths", [[1], [512], [1, 63, 64, 65, 129], [512, 1, 0, 200, 127, 385], [5] * 300, [3, 300, 70, 192, 193] * 21]
+    ("lengths", "heads"),
+    [
+        *[([1], 3), ([512], 3), ([1, 63, 64, 65, 129], 3), ([512, 1, 0, 200, 127, 385], 3), ([5] * 300, 3)],
+        ([3, 300, 70, 192, 193] * 21, 3),
+        # Hopper splits the keys of these. With many heads or rows, each block takes several tiles.
+        *[([129], 3), ([384], 3), ([257], 64), ([190, 7], 110), ([256], 80), ([3] * 100, 3)],
+    ],
 )
 @pytest.mark.parametrize("head", [32, 64])
 @pytest.mark.parametrize(("scale", "kind"), [(1.5, FP16), (100, FP16), (1.5, FP8), (4, FP8)])
-def test_attention_stays_within_each_sequence(kernels, device, lengths, head, scale, kind):
+def test_attention_stays_within_each_sequence(kernels, device, lengths, heads, head, scale, kind):
     _, packing, capacity = packed(kernels, device, lengths)
-    qkv = draw(capacity, 3, 3, head, scale=scale)
+    qkv = draw(capacity, 3, heads, head, scale=scale)
     qkv[sum(lengths) :] = np.nan
-    out = device.poisoned((capacity, 3, head), TYPES[kind])
-    kernels.call("attention", device.put(qkv), packing, capacity, 3, head, out, kind, None)
+    out = device.poisoned((capacity, heads, head), TYPES[kind])
+    kernels.call("attention", device.put(qkv), packing, capacity, heads, head, out, kind, None)
     actual, first = device.get(out), 0
     for length in filter(None, lengths):
         q, k, v = wide(qkv[first : first + length]).transpose(1, 2, 0, 3)
@@ -225,14 +231,16 @@ def test_a_gemm_defers_layer_norm(kernels, device, kind, tile, splits, rows, inp
     assert not out_fp8 or relative_error(wide(device.get(out_fp8)) / divisors, expected) < TOLERANCE[FP8]
 
 
-@pytest.mark.parametrize("width", [8, 264, 768])
-def test_logits_return_to_their_padded_places(kernels, device, width):
+@pytest.mark.parametrize(("width", "parts"), [(8, 0), (264, 1), (768, 0), (768, 24)])
+def test_logits_return_to_their_padded_places(kernels, device, width, parts):
     inputs, packing, capacity = packed(kernels, device, [3, 512, 1])
     real = inputs["input_mask"] > 0
     x, weight, bias = draw(capacity, width, scale=5000), draw(2, width), draw(2, scale=5000)
     out = device.poisoned((*real.shape, 2), np.float32)
-    kernels.call("logits", device.put(x), packing, capacity, width, device.put(weight), device.put(bias), out, 1, None)
-    assert relative_error(device.get(out)[real], wide(x[: real.sum()]) @ wide(weight).T + bias) < 1e-5
+    statistics, normalized = deferred(device, x, parts)
+    rows = device.put(x), statistics.data, parts, packing, capacity, width
+    kernels.call("logits", *rows, device.put(weight), device.put(bias), out, 1, None)
+    assert relative_error(device.get(out)[real], normalized[: real.sum()] @ wide(weight).T + bias) < 1e-5
     assert not device.get(out)[~real].any()
 
 
