@@ -24,7 +24,7 @@ from bertqa.trt.runner import Runner
 
 DEFAULT_BATCH = 32
 # Rows and length, where None is the most. Each adds several seconds to a build.
-STATIC_SHAPES = ((1, 128), (1, 256), (1, None), (None, 192), (None, None))
+STATIC_SHAPES = ((1, 128), (1, 256), (1, None), (8, 32), (None, 128), (None, 192), (None, None))
 
 
 def open_cached_engine(checkpoint: Checkpoint, settings: Settings) -> EngineBackend:
