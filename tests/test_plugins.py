@@ -61,7 +61,7 @@ def test_the_bindings_have_the_argument_types_of_the_header():
     def letter(parameter):
         if "*" in parameter:
             return "P" if "bertqa_gemm" in parameter else "p"
-        return {"int": "i", "int64_t": "l", "float": "f", "void": ""}[parameter.split()[0]]
+        return {"int": "i", "int64_t": "l", "float": "f", "double": "d", "void": ""}[parameter.split()[0]]
 
     header = (cache.shipped("plugins") / "bertqa_plugins.h").read_text()
     declared = re.findall(r"^[\w *]+ (bertqa_\w+)\(([^)]*)\);", header, re.MULTILINE)

@@ -20,6 +20,7 @@ from bertqa.text.features import pack
 from bertqa.text.lexical import term_index
 from bertqa.text.sentences import Sentences
 from bertqa.text.tokenizer import Tokenizer
+from bertqa.text.tokens import find_offsets_together
 from bertqa.text.visible import visible
 from bertqa.text.windows import WindowSplitter
 from tests.checkpoints import VOCAB
@@ -110,6 +111,16 @@ def test_a_text_has_the_librarys_tokens_alone_and_among_others(name, texts):
     text = "".join(texts).replace("\ud83d", "")
     assert_tokenized_as_the_library_does(name, text)
     assert tokenizer_of(name).questions([text])[0] == tokenizer_of(name).questions([text, "other"])[0]
+
+
+@pytest.mark.parametrize("name", KINDS)
+@given(texts=st.lists(TEXTS | st.text("ab 12.,\u0301\u00ad\u200d", max_size=8), max_size=5), base=st.integers(0, 9))
+def test_offsets_found_together_are_those_found_alone(name, texts, base):
+    alone, together = (tokenizer_of(name).documents(texts, [base] * len(texts)) for _ in range(2))
+    find_offsets_together(together)
+    assert len(texts) < 2 or not any(callable(each._offsets) for each in together)
+    for expected, found in zip(alone, together, strict=True):
+        assert [each.tolist() for each in found.offsets] == [each.tolist() for each in expected.offsets]
 
 
 @pytest.mark.hub

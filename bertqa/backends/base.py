@@ -8,14 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bertqa.arrays import Array, Floats, Inputs, Ints
+from bertqa.arrays import Array, Floats, Inputs, SearchStart, Span
 from bertqa.backends.span_search import best_spans
 from bertqa.errors import BackendError, FitError, InputError
 from bertqa.model.checkpoint import Checkpoint
 
-# Gives the first and last tokens of a window's best spans that do not overlap, in one flat list. It takes the logits,
-# boundaries and scopes, the most tokens in a span, the most spans, and the best span.
-DistinctSearch = Callable[[Floats, Array, Ints, int, int, tuple[int, int]], list[int]]
+# Gives a window's best spans that do not overlap. It takes the logits, the window's `Tokens.table`, the most tokens
+# in a span, the most spans, and the best span.
+DistinctSearch = Callable[[Floats, bytes, int, int, SearchStart], list[Span]]
 
 
 class Limits(NamedTuple):

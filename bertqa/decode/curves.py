@@ -46,7 +46,7 @@ class Network:
     def _arrays(self) -> tuple[Array, Array]:
         return np.array(self.hidden), np.array(self.out[1:])
 
-    def logit(self, terms: Terms) -> float:
+    def logit(self, terms: Array | Terms) -> float:
         hidden, out = self._arrays
         return self.out[0] + float(out.dot(np.tanh(hidden.dot(terms))))
 
@@ -60,7 +60,8 @@ class Curves(NamedTuple):
 
     def chances(self, features: ScoreFeatures) -> tuple[float, float]:
         answerable, exact = self
-        wide = network_terms(features) if isinstance(answerable, Network) or isinstance(exact, Network) else ()
+        has_network = isinstance(answerable, Network) or isinstance(exact, Network)
+        wide = np.fromiter(network_terms(features), float) if has_network else ()
         has_answer = _chance(answerable, answerable_terms, features, wide)
         return has_answer, has_answer * _chance(exact, exact_terms, features, wide)
 
@@ -95,6 +96,8 @@ def finite_numbers(values: Sequence[Any], count: int) -> Terms:
     return numbers
 
 
-def _chance(curve: Curve, terms: Callable[[ScoreFeatures], Terms], features: ScoreFeatures, wide: Terms) -> float:
+def _chance(
+    curve: Curve, terms: Callable[[ScoreFeatures], Terms], features: ScoreFeatures, wide: Array | Terms
+) -> float:
     logit = curve.logit(wide) if isinstance(curve, Network) else sum(map(mul, curve, terms(features)))
     return 0.5 + 0.5 * math.tanh(logit / 2)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import islice
 
+from bertqa.arrays import Span
 from bertqa.backends.base import DistinctSearch
 from bertqa.decode.predictions import WindowPrediction
-from bertqa.decode.window_search import Span, TokenSpan, WindowSearch
+from bertqa.decode.window_search import TokenSpan, WindowSearch
 
 # A free run of tokens: its best span's negated score, its window, that span's tokens, its own bounds and its records.
 _Run = tuple[float, int, int, int, int, int, list[TokenSpan] | None]
@@ -22,24 +23,10 @@ def top_spans(
 ) -> list[Span]:
     """Best first. `predictions` must be sorted best first too."""
     if compiled and distinct and len(predictions) == 1:
-        return _distinct_in_one(predictions[0], count, max_answer_length, compiled)
+        score, _, null_logits, start, end, _, logits, (_, tokens, document, first, size, _, match) = predictions[0]
+        best = start, end, score, match.prior - sum(null_logits), document
+        return compiled(logits, tokens.table(first, size), max_answer_length, count, best)
     return list(islice((_distinct if distinct else _overlapping)(predictions, max_answer_length), count))
-
-
-def _distinct_in_one(only: WindowPrediction, count: int, max_answer_length: int, search: DistinctSearch) -> list[Span]:
-    _, tokens, document, first, size, _, match = only.window
-    (starts, ends, boundaries), own = tokens.offsets, slice(first, first + size)
-    scopes, best = tokens.scopes(first, size).of_tokens, (only.start, only.end)
-    found = iter(search(only.logits, boundaries[:, own], scopes, max_answer_length, count, best))
-    start_of, end_of, logits = starts[own].data, ends[own].data, only.logits.ravel().data
-    highest, shift = only.score, match.prior - sum(only.null_logits)
-    spans: list[Span] = []
-    for start, end in zip(found, found, strict=True):
-        start_logit, end_logit = logits[2 * start], logits[2 * end + 1]
-        score = start_logit + end_logit + shift
-        score = score if spans and score < highest else highest
-        spans.append((score, document, start_of[start], end_of[end], start_logit, end_logit))
-    return spans
 
 
 def _distinct(predictions: list[WindowPrediction], max_answer_length: int) -> Iterator[Span]:

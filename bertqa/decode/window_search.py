@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bertqa.arrays import Floats
+from bertqa.arrays import Floats, Span
 from bertqa.backends.span_search import BLOCKED, FLOOR
 from bertqa.text.windows import Window
 
-# A span's score, document, start and end character, and start and end logit. A plain tuple is the quickest to make.
-Span = tuple[float, int, int, int, float, float]
 TokenSpan = tuple[float, int, int]  # Its score, and its first and last token.
 
 

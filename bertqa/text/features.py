@@ -7,6 +7,7 @@ import numpy as np
 from bertqa.arrays import Array, Inputs, Ints
 from bertqa.display import to_html
 from bertqa.text.tokenizer import Tokenizer
+from bertqa.text.tokens import find_offsets_together
 from bertqa.text.windows import Query, Window
 
 
@@ -29,6 +30,8 @@ def pack(windows: Sequence[Window], tokenizer: Tokenizer, width: int) -> Inputs:
 
 def pack_boundaries(windows: Sequence[Window], width: int) -> Array:
     """(windows, 2, width): where in each row an answer may start, and where it may end."""
+    if len(windows) > 1:
+        find_offsets_together(window.tokens for window in windows)
     boundaries = np.zeros((len(windows), 2, width), np.bool_)
     for row, (prefix, tokens, _, first, size, _, _) in enumerate(windows):
         boundaries[row, :, len(prefix) : len(prefix) + size] = tokens.offsets.boundaries[:, first : first + size]

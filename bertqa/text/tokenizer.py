@@ -1,5 +1,6 @@
 """Text to token ids with exact character offsets."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -59,6 +60,8 @@ class Tokenizer:
         self._spelled = [i for i in special if i in inner.encode(inner.id_to_token(i) or "").ids]
         self._byte_level = ByteLevel(inner) if ByteLevel.suits(inner) else None
         self._most_alone = 16 if self._byte_level else 1  # Past this many texts, several cores are faster.
+        # Documents are longer than questions, so with many cores a few are enough.
+        self._most_documents_alone = min(self._most_alone, 3) if (os.cpu_count() or 1) >= 8 else self._most_alone
         self._unknown_id: int = inner.token_to_id("<unk>") or inner.token_to_id("[UNK]") or 0
 
     def warm_word_cache(self) -> None:
@@ -80,7 +83,7 @@ class Tokenizer:
         """`bases` say where each text starts in its document, if they are passages."""
         seen = list(map(visible, texts))
         cleaned = [_encodable(each.text) for each in seen]
-        if len(texts) <= self._most_alone and max(map(len, texts), default=0) <= pieces.PIECE_CHARACTERS:
+        if len(texts) <= self._most_documents_alone and max(map(len, texts), default=0) <= pieces.PIECE_CHARACTERS:
             encoded = list(map(self._alone, cleaned))
         else:
             encoded = self._in_parallel(cleaned)
