@@ -137,13 +137,16 @@ __device__ __forceinline__ void prefetch_to_l2(const uint8_t* data, int bytes) {
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data + at), "r"(piece) : "memory");
 }
 
+// With h = x / 2, GELU's tanh form is h + h * tanh(h * (kGeluCubic * h * h + kGeluLinear)).
+constexpr float kGeluCubic = 8 * 0.03567741f, kGeluLinear = 2 * 0.79788456f;
+
 template <int Activation>
 __device__ __forceinline__ float activate(float sum, float scale, float bias) {
   if constexpr (Activation == BERTQA_IDENTITY) return fmaf(sum, scale, bias);
   if constexpr (Activation == BERTQA_RELU) return fmaxf(fmaf(sum, scale, bias), 0);
-  // GELU's tanh form in terms of x / 2. Many sums share a scale or a bias, so halving those costs less than halving x.
+  // Many sums share a scale or a bias, so halving those costs less than halving x.
   float half_x = fmaf(sum, 0.5f * scale, 0.5f * bias);
-  float curve = half_x * fmaf(half_x * half_x, 8 * 0.03567741f, 2 * 0.79788456f);
+  float curve = half_x * fmaf(half_x * half_x, kGeluCubic, kGeluLinear);
   asm("tanh.approx.f32 %0, %0;" : "+f"(curve));
   return fmaf(half_x, curve, half_x);
 }

@@ -38,7 +38,7 @@ template <int Activation>
 __device__ __forceinline__ uint32_t output_halves(half2 sums, half2 scale, half2 bias) {
   half2 x = Activation == BERTQA_RELU ? __hfma2_relu(sums, scale, bias) : __hfma2(sums, scale, bias);
   if constexpr (Activation == BERTQA_GELU) {
-    half2 curve = x * __hfma2(x * x, __float2half2_rn(8 * 0.03567741f), __float2half2_rn(2 * 0.79788456f));
+    half2 curve = x * __hfma2(x * x, __float2half2_rn(kGeluCubic), __float2half2_rn(kGeluLinear));
     asm("tanh.approx.f16x2 %0, %0;" : "+r"(reinterpret_cast<uint32_t&>(curve)));
     x = __hfma2(x, curve, x);
   }

@@ -65,12 +65,12 @@ class Result:
     def score(self) -> float:
         """The chance that the answer is exactly right or, if none is given, that what was read has none."""
         scores = self._candidates.scores()
-        return scores.best if self.text else scores.chance_of_none
+        return scores.best if self else scores.chance_of_none
 
     @property
     def status(self) -> Literal["answered", "unsure", "none"]:
         """A truthy result is "answered". Another is "unsure" if `nbest[0]` is worth a look, or else "none"."""
-        return "answered" if self.text else "unsure" if self._candidates.scores().best >= WORTH_A_LOOK else "none"
+        return "answered" if self else "unsure" if self._candidates.scores().best >= WORTH_A_LOOK else "none"
 
     @property
     def passages(self) -> list[Passage]:
