@@ -3,12 +3,14 @@
 Each request is a method's name and its arguments. A timed method gives the seconds of each of its calls.
 """
 
-import cProfile
 import pickle
-import pstats
+import random
+import signal
 import sys
 import time
+import traceback
 import warnings
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -65,18 +67,26 @@ class Contender:
         return [seconds(bertqa.Index, Path(folder), progress=False)]
 
     def profile(self, method, *arguments):
-        """The functions that take longest, in themselves and with what they call, as shares of the whole."""
-        profiler = cProfile.Profile()
-        profiler.runcall(getattr(self, method), *arguments)
-        stats = pstats.Stats(profiler)
-        shares = [
-            (f"{Path(file).stem}.{name}"[:48], own / stats.total_tt, whole / stats.total_tt)
-            for (file, _, name), (_, _, own, whole, _) in stats.stats.items()
-        ]
-        by_own, by_whole = (sorted(shares, key=lambda share: -share[at]) for at in (1, 2))
-        own = ", ".join(f"{name} {share:.0%}" for name, share, _ in by_own[:12])
-        whole = [f"{name} {share:.0%}" for name, _, share in by_whole if share < 0.85]
-        return f"  in itself: {own}\n  in all: {', '.join(whole[:28])}"
+        """Where the caller's thread spends its time. cProfile would inflate small functions, and mix up threads."""
+        own, whole, last = Counter(), Counter(), time.perf_counter()
+
+        def sample(_signal, frame):
+            nonlocal last
+            elapsed = time.perf_counter() - last  # A signal waits for a long call into C to return.
+            names = [f"{Path(f.f_code.co_filename).stem}.{f.f_code.co_name}" for f, _ in traceback.walk_stack(frame)]
+            own[names[0]] += elapsed
+            whole.update(dict.fromkeys(names, elapsed))
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 4e-4))
+            last = time.perf_counter()
+
+        signal.signal(signal.SIGALRM, sample)
+        signal.setitimer(signal.ITIMER_REAL, 1e-4)
+        getattr(self, method)(*arguments)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        total = own.total()
+        by_own = [f"{name} {each / total:.0%}" for name, each in own.most_common(16)]
+        by_whole = [f"{name} {each / total:.0%}" for name, each in whole.most_common() if each < 0.85 * total]
+        return f"  in itself: {', '.join(by_own)}\n  in all: {', '.join(by_whole[:40])}"
 
 
 def main():
