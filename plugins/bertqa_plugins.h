@@ -120,6 +120,12 @@ enum { BERTQA_MAY_START = 1, BERTQA_MAY_END = 2 };
 int bertqa_best_spans(const float* logits, const uint8_t* boundaries, const int32_t* firsts, int batch, int length,
                       int max_span, bertqa_span* out, void* stream);
 
+/* On the host: up to `count` spans of one sequence, each the best that overlaps no earlier one and none of `taken`.
+ * It returns how many it wrote. `out` and `taken` hold pairs of a first and a last token, and `taken` is sorted.
+ * `boundaries` and `scopes` are (2, length), for starts and for ends. A span's two ends have the same scope, if any. */
+int bertqa_spans_apart(const float* logits, const uint8_t* boundaries, const int32_t* scopes, int length, int max_span,
+                       const int32_t* taken, int taken_count, int count, int32_t* out);
+
 /* The whole network, from host arrays to host logits, as one CUDA graph for each bucket of token counts.
  * Calls on one encoder must not overlap. */
 typedef struct bertqa_encoder bertqa_encoder;

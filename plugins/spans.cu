@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "rows.cuh"
+#include "spans.cuh"
 
 namespace bertqa {
 namespace {
@@ -87,4 +88,9 @@ int bertqa_best_spans(const float* logits, const uint8_t* boundaries, const int3
   if (max_span < 1) return fail(BERTQA_BAD_INPUT, "no span has %d tokens", max_span);
   return launch(best_spans, batch, kThreads, sizeof(Summaries) + length * sizeof(float2), stream, logits, boundaries, firsts,
                 max_span, out);
+}
+
+int bertqa_spans_apart(const float* logits, const uint8_t* boundaries, const int32_t* scopes, int length, int max_span,
+                       const int32_t* taken, int taken_count, int count, int32_t* out) {
+  return bertqa::spans_apart(logits, boundaries, scopes, length, max_span, taken, taken_count, count, out);
 }

@@ -18,7 +18,8 @@ import numpy as np
 import pytest
 
 import bertqa
-from bertqa.backends.span_search import best_spans
+from bertqa.backends.cuda import compiled_spans_apart
+from bertqa.backends.span_search import AllowedSpans, TokenSpan, best_spans, spans_apart
 from bertqa.gpu import compiler, driver, kernels, libraries, toolkit
 from bertqa.gpu.tactics import CUBLAS, PAIRED, RESIDENT, TILED, Tactic, hopper_defaults, layer_gemms
 from bertqa.gpu.tuning import BackgroundTuner, fastest_tactics
@@ -104,6 +105,18 @@ def test_the_hosts_span_search_agrees_with_numpys(tmp_path):
         boundaries, found = draw.random((1, 2, length)) < draw.random(), np.empty(1, BEST_SPAN)
         search(logits.ctypes, boundaries.ctypes, length, longest, found.ctypes)
         assert found.tolist()[0] == pytest.approx(best_spans(logits, boundaries, longest).tolist()[0], abs=1e-5)
+
+
+def test_the_compiled_runners_up_are_numpys(library):
+    function, draw = kernels.Kernels(library).library.bertqa_spans_apart, np.random.default_rng(0)
+    for length, longest, count, scope_count in draw.integers([1, 1, 0, 0], [60, 70, 25, 4], (3000, 4)).tolist():
+        logits = np.round(draw.normal(0, 2, (length, 2)) * 8 ** (length % 3)).astype(np.float32)  # Some often tie.
+        boundaries = (draw.random((2, length + 1)) < draw.random())[:, 1:]
+        scopes = draw.integers(0, scope_count, (2, length), np.uint8) if scope_count else None
+        firsts = draw.integers(0, length, count % 4).tolist()
+        taken = [TokenSpan(first, min(first + int(draw.integers(-1, 9)), length - 1)) for first in firsts]
+        asked = AllowedSpans(logits, boundaries, longest // (1 + count % 5) + 1, scopes), taken, count
+        assert list(compiled_spans_apart(function, *asked)) == list(spans_apart(*asked))
 
 
 def test_a_missing_compiler_and_an_old_gpu_give_the_fix(monkeypatch):

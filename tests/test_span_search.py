@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bertqa.backends.span_search import SpanTable, best_spans
+from bertqa.backends.span_search import AllowedSpans, SpanTable, TokenSpan, best_spans, spans_apart
 
 
 def drawn(seed, rows, length):
@@ -23,11 +23,17 @@ def test_the_table_lists_every_allowed_span_best_first(seed, length, longest):
         for last in range(first, min(first + longest, length))
         if boundaries[0, first] and boundaries[1, last] and scopes[0, first] == scopes[1, last]
     ]
-    table, listed = SpanTable(logits, boundaries, longest, scopes), []
+    table, listed = SpanTable(AllowedSpans(logits, boundaries, longest, scopes)), []
     while span := table.best():
         listed.append(span)
         table.remove(span)
     assert listed == sorted(allowed, key=lambda span: -(logits[span[0], 0] + logits[span[1], 1]))
+
+    taken = [TokenSpan(seed % length, seed % length)]
+    for first, last in listed:
+        if all(last < other.first or other.last < first for other in taken):
+            taken.append(TokenSpan(first, last))
+    assert list(spans_apart(AllowedSpans(logits, boundaries, longest, scopes), taken[:1], 3)) == taken[1:4]
 
 
 @given(seed=st.integers(0, 999), length=st.integers(1, 60) | st.just(600), longest=st.integers(1, 70))
@@ -36,7 +42,7 @@ def test_a_batchs_best_spans_are_the_tables(seed, length, longest):
     for row, allowed, (start, end, probability) in zip(
         logits, boundaries, best_spans(logits, boundaries, longest).tolist(), strict=True
     ):
-        assert (start, end) == (SpanTable(row, allowed, longest).best() or (-1, -1))
+        assert (start, end) == (SpanTable(AllowedSpans(row, allowed, longest)).best() or (-1, -1))
         if start >= 0:
             starts, ends = np.exp(row.T) * allowed
             assert probability == pytest.approx(starts[start] * ends[end] / (starts.sum() * ends.sum()), rel=1e-4)

@@ -16,7 +16,7 @@ from bertqa.answering.selecting import select
 from bertqa.backends.base import Backend
 from bertqa.backends.batching import pack
 from bertqa.backends.choose import Request, open_model, uses_gpu
-from bertqa.backends.span_search import best_spans
+from bertqa.backends.span_search import best_spans, spans_apart
 from bertqa.decode.calibration import Calibration, as_calibration, choose_calibration
 from bertqa.decode.options import DEFAULTS, Options
 from bertqa.decode.predictions import predictions_from
@@ -113,7 +113,7 @@ class Answerer:
         logits, windows = features.checked_logits(logits), features.query.windows
         width = max((window.length for window in windows), default=1)
         spans = best_spans(logits[:, :width], pack_boundaries(windows, width), longest)
-        job.predictions += filter(None, predictions_from(windows, logits, spans, longest))
+        job.predictions += filter(None, predictions_from(windows, logits, spans, longest, spans_apart))
         job.decoding = time.perf_counter() - started
         return self._rank(job, options, _WINDOWS_KEPT_ALONE)
 

@@ -36,7 +36,7 @@ class Predictor:
 
     def __init__(self, backend: Backend, tokenizer: Tokenizer, batch_size: int | None, max_answer_length: int) -> None:
         self._batcher = Batcher(backend, tokenizer, partial(_span_search, max_answer_length), batch_size)
-        self._max_answer_length = max_answer_length
+        self._max_answer_length, self._spans_apart = max_answer_length, backend.spans_apart
         self._waiting: deque[Job | InputError] = deque()
         self._job_of_row: dict[int, Job] = {}
         self._questions_seen = self._windows_seen = self._windows_read = 0
@@ -70,7 +70,7 @@ class Predictor:
         _ = batch.rows[0].match.prior  # Works out a long text's BM25 scores while a GPU is busy.
         logits, spans = batch.wait()
         inferred = time.perf_counter()
-        predictions = list(predictions_from(batch.rows, logits, spans, self._max_answer_length))
+        predictions = list(predictions_from(batch.rows, logits, spans, self._max_answer_length, self._spans_apart))
         inferring = (batch.packing_seconds + inferred - started) / count
         decoding = (time.perf_counter() - inferred) / count
         for number, prediction in zip(batch.numbers, predictions, strict=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bertqa.backends.span_search import best_spans
+from bertqa.backends.span_search import SpansApart, best_spans, spans_apart
 from bertqa.errors import BackendError, FitError, InputError
 from bertqa.model.checkpoint import Checkpoint
 from bertqa.support.arrays import Array, Floats, Inputs
@@ -52,6 +52,7 @@ class Backend(ABC):
     batch_tokens: int  # How much work keeps it busy.
     batch_rows: int
     is_async: bool  # Whether the CPU is free for other work while it runs.
+    spans_apart: SpansApart = staticmethod(spans_apart)  # A result keeps it, so it must not hold the backend.
 
     @abstractmethod
     def infer(self, inputs: Inputs) -> Floats:

@@ -1,6 +1,9 @@
 """Our own fused kernels."""
 
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NoReturn
 
 import numpy as np
@@ -15,6 +18,7 @@ from bertqa.backends.base import (
     checked_lengths,
     not_finite,
 )
+from bertqa.backends.span_search import AllowedSpans, TokenSpan
 from bertqa.backends.verify import verify
 from bertqa.errors import BackendError
 from bertqa.gpu import driver
@@ -48,6 +52,7 @@ class CudaBackend(Backend):
         most = _TOKENS_ON_A_LARGE_GPU if gpu.memory > 30 << 30 else _TOKENS
         self.batch_tokens = min(most, batch_size * checkpoint.max_length) if batch_size else most
         self.batch_rows = batch_size or self.batch_tokens
+        self.spans_apart = partial(compiled_spans_apart, kernels_for(gpu).library.bertqa_spans_apart)
         self.encoder = Encoder(checkpoint.network, precision == "fp8", gpu, self.batch_tokens)
         try:  # A driver that is too old for the kernels shows only when one runs.
             # CUDA loads each kernel on first use, so one batch of each kind now spares a later call the wait.
@@ -101,6 +106,20 @@ def _finished(backend: CudaBackend, inputs: Inputs, launch: Launch) -> Floats:
     if not backend.encoder.finish(launch):
         backend.explain_refusal(inputs)
     return launch.outputs
+
+
+def compiled_spans_apart(
+    function: Callable[..., int], allowed: AllowedSpans, taken: Sequence[TokenSpan], count: int
+) -> Iterator[tuple[int, int]]:
+    """`span_search.spans_apart` in C++. In NumPy, a question's runners-up take longer than its network."""
+    logits, boundaries, longest, scopes = allowed
+    length = len(logits)
+    count, longest = min(count, length), min(longest, length)
+    given, out = array("i", chain.from_iterable(sorted(taken))), array("i", bytes(8 * count))
+    row = logits.astype(np.float32, copy=False).tobytes(), boundaries.tobytes()
+    of_scopes = None if scopes is None else scopes.astype(np.int32).tobytes()
+    listed = function(*row, of_scopes, length, longest, given.tobytes(), len(taken), count, out.buffer_info()[0])
+    return zip(out[: 2 * listed : 2], out[1::2], strict=False)
 
 
 SPEC = BackendSpec(CudaBackend.name, Device.GPU, ("fp16", "fp8"), CudaBackend)

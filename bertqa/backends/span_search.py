@@ -1,11 +1,11 @@
 """The span search. A span's value is its first token's start logit plus its last token's end logit.
 
-`SpanTable` is the reference, and lists a row's spans in turn. `best_spans` finds just the first for a whole batch,
-as `plugins/spans.cu` does on a GPU.
+`SpanTable` is the reference, and lists a row's spans in turn. `best_spans` finds just the first for a whole batch.
+The `cuda` backend has a compiled form of both, in `plugins/spans.cu`.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,14 +23,20 @@ class TokenSpan(NamedTuple):
     last: int
 
 
+class AllowedSpans(NamedTuple):
+    """One row's logits, and which of its spans may be answers."""
+
+    logits: Floats  # (length, 2)
+    boundaries: Array  # (2, length): where a span may start, and where it may end.
+    max_answer_length: int
+    scopes: Array | None = None  # (2, length), for starts and for ends. A span's two ends must have the same.
+
+
 class SpanTable:
     """The value of every span of one row, by its first and last token."""
 
-    def __init__(self, logits: Floats, boundaries: Array, max_answer_length: int, scopes: Array | None = None) -> None:
-        """`logits` is (length, 2). The other arrays are (2, length), for starts and for ends.
-
-        `boundaries` says where a span may start and end, and its two ends must have the same `scopes`.
-        """
+    def __init__(self, allowed: AllowedSpans) -> None:
+        logits, boundaries, max_answer_length, scopes = allowed
         length = len(logits)
         starts, ends = np.where(boundaries, logits.T, np.float32(_BLOCKED))
         penalties = _length_penalties(max(length, 512), max_answer_length)[:length, :length]
@@ -47,21 +53,25 @@ class SpanTable:
         first, last = divmod(int(self._values.argmax()), len(self._values))
         return TokenSpan(first, last) if self._values.item(first, last) > _FLOOR else None
 
-    def apart_from(self, first: int, last: int) -> Iterator[tuple[int, int]]:
-        """This span's first and last token, then those of the best that overlaps no earlier one, and so on."""
-        values, length = self._values, len(self._values)
-        while True:
-            yield first, last
-            values[: last + 1, first:].fill(_BLOCKED)
-            first, last = divmod(int(values.argmax()), length)
-            if values.item(first, last) < _FLOOR:
-                return
-
     def remove(self, span: TokenSpan) -> None:
         self._values[span] = _BLOCKED
 
     def remove_overlapping(self, span: TokenSpan) -> None:
         self._values[: span.last + 1, span.first :] = _BLOCKED
+
+
+SpansApart = Callable[[AllowedSpans, Sequence[TokenSpan], int], Iterator[tuple[int, int]]]
+
+
+def spans_apart(allowed: AllowedSpans, taken: Sequence[TokenSpan], count: int) -> Iterator[TokenSpan]:
+    """Up to `count` spans, each the best that overlaps no earlier one and none of `taken`."""
+    table = SpanTable(allowed)
+    for span in taken:
+        table.remove_overlapping(span)
+    while count and (best := table.best()):
+        yield best
+        table.remove_overlapping(best)
+        count -= 1
 
 
 @lru_cache(4)

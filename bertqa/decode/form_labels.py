@@ -3,7 +3,7 @@
 import math
 import re
 
-from bertqa.backends.span_search import TokenSpan
+from bertqa.backends.span_search import SpanTable, TokenSpan
 from bertqa.decode.predictions import WindowPrediction
 from bertqa.fields.currencies import marks
 from bertqa.text.windows import Query
@@ -33,7 +33,7 @@ def _past_labels(found: WindowPrediction, text: str, longest: int) -> WindowPred
     """The window's best span that is no label."""
     if not _is_label(text[slice(*found.characters())]):
         return found
-    table, span = found.span_table(longest), TokenSpan(found.start, found.end)
+    table, span = SpanTable(found.allowed_spans(longest)), TokenSpan(found.start, found.end)
     for _ in range(_MOST_SPANS_TRIED):
         table.remove(span)
         if (following := table.best()) is None:

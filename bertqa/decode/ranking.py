@@ -1,6 +1,7 @@
 """Turns the predictions for one question into scored candidates."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from itertools import islice
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bertqa.decode.answer import Answer
 from bertqa.decode.calibration import Calibration
-from bertqa.decode.nbest import Span, best_first
+from bertqa.decode.nbest import Span, best_apart, best_overlapping
 from bertqa.decode.options import Options
 from bertqa.decode.predictions import WindowPrediction
 from bertqa.decode.score_features import ScoreFeatures, score_diff, score_features, weight_of_others
@@ -123,11 +124,11 @@ class Ranking:
     def squad_nbest(self) -> list[dict[str, Any]]:
         """Overlapping spans, each text once, with the empty answer among them where it is allowed."""
         best, top_k = self.predictions[0], self.options.top_k
-        spans = best_first(self.predictions, self.options.max_answer_length, distinct=False, widener=self.widener)
+        most = min(_SPANS_TRIED_FOR_EACH_TEXT * top_k, sys.maxsize)
         by_text: dict[str, Span] = {}
-        for tried, span in enumerate(spans, 1):
+        for span in self._spans(most, distinct=False):
             by_text.setdefault(self.documents[span.document].text[span.start : span.end], span)
-            if len(by_text) == top_k or tried == _SPANS_TRIED_FOR_EACH_TEXT * top_k:
+            if len(by_text) == top_k:
                 break
         if self.options.allow_no_answer:
             by_text[""] = Span(best.score - best.margin, 0, 0, 0, *best.null_logits)
@@ -150,10 +151,15 @@ class Ranking:
     def listed(self) -> Listing:
         return Listing(self.scores, self.answers, self.squad_nbest, self.excerpts)
 
+    def _spans(self, count: int, distinct: bool) -> Iterator[Span]:
+        """Best first. Sentences and passages never overlap."""
+        longest, widener = self.options.max_answer_length, self.widener
+        if distinct or widener:
+            return best_apart(self.predictions, longest, count, widener)
+        return islice(best_overlapping(self.predictions, longest), count)
+
     def _candidates(self) -> list[dict[str, Any]]:
-        options = self.options
-        found = best_first(self.predictions, options.max_answer_length, options.distinct, self.widener)
-        spans = list(islice(found, options.top_k))
+        spans = list(self._spans(self.options.top_k, self.options.distinct))
         return self._described(spans, self._scores_of(spans))
 
     def _scores_of(self, spans: list[Span]) -> Iterator[float]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from bertqa.decode.answer import Answer
 from bertqa.decode.calibration import Calibration
 from bertqa.decode.form_labels import without_labels
-from bertqa.decode.nbest import Span, best_first
+from bertqa.decode.nbest import Span, best_apart
 from bertqa.decode.options import Options
 from bertqa.decode.predictions import WindowPrediction
 from bertqa.decode.ranking import Listing, Ranking, Scores
@@ -183,8 +183,7 @@ class ListRanking(_FieldRanking):
 
     def _near_the_best(self) -> Iterator[Answer]:
         best = self.predictions[0]
-        spans = best_first(self.predictions, self.options.max_answer_length, distinct=True)
-        for span in islice(spans, _MOST_ITEM_SPANS):
+        for span in best_apart(self.predictions, self.options.max_answer_length, _MOST_ITEM_SPANS):
             if best.score - span.score > min(_FARTHEST_ITEM, max(best.margin, 0.0)):
                 break
             yield self._answer(span, self.scores.best * math.exp(span.score - best.score))

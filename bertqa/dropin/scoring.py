@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bertqa.backends.span_search import SpanTable
+from bertqa.backends.span_search import AllowedSpans, SpanTable
 from bertqa.dropin.windows import Query, Window
 from bertqa.support.arrays import Floats
 
@@ -43,7 +43,7 @@ def predictions(query: Query, logits: Floats, scoring: Scoring) -> list[Predicti
 
 def _best_spans(window: Window, log_chances: Any, scoring: Scoring) -> Iterator[tuple[float, int, int]]:
     """Each one's score and characters. More are taken where widening them to words will merge some."""
-    table = SpanTable(log_chances, np.ones((2, len(window.ids)), np.bool_), scoring.max_answer_len)
+    table = SpanTable(AllowedSpans(log_chances, np.ones((2, len(window.ids)), np.bool_), scoring.max_answer_len))
     for _ in range(2 * scoring.top_k + 10 if scoring.align_to_words else scoring.top_k):
         if (span := table.best()) is None:
             return

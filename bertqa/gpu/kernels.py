@@ -76,6 +76,7 @@ SIGNATURES = {
     "bertqa_logits": "ppipiipppip",
     "bertqa_pool": "ppiippp",
     "bertqa_best_spans": "pppiiipp",
+    "bertqa_spans_apart": "pppiipiip",
     "bertqa_encoder_create": "ppip",
     "bertqa_encoder_destroy": "p",
     "bertqa_encoder_time": "piipiip",
