@@ -2,6 +2,8 @@
 
 import json
 import warnings
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,11 @@ from hypothesis import strategies as st
 
 import bertqa
 from bertqa.cli import main
+from bertqa.retrieval.analysis import count_terms, terms_of
 from bertqa.retrieval.candidates import Request
 from bertqa.retrieval.catalogue import Catalogue
 from bertqa.retrieval.document_searcher import DocumentSearcher
+from bertqa.retrieval.likeness import Likeness
 from bertqa.retrieval.search import search
 from tests.indexes import FILLER, found, lexical, write
 
@@ -246,6 +250,31 @@ def test_one_document_is_scored_as_an_index_of_it_would_be(words, question):
         (proposal,) = searcher.propose([Request(searcher, " ".join(question))], 100)
         scores.append({each.cut.start: each.score for each in proposal.candidates})
     assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+
+
+@given(text=st.text("aB_.-+# \n\u00a0\u00ad\u200d\u0301\ufb01\u4eca\u5929\u00a8", max_size=20))
+def test_terms_counted_word_by_word_are_those_of_the_whole_text(text):
+    assert count_terms(text) == Counter(terms_of(text))
+
+
+@given(edits=st.lists(st.dictionaries(st.integers(0, 29), st.sampled_from(["", "x", "y z"]), max_size=6), max_size=6))
+def test_near_copies_are_those_that_share_four_fifths_of_their_pairs_of_words(edits):
+    texts, likeness = [" ".join(each.get(at, f"w{at}") for at in range(30)) for each in edits], Likeness()
+    pairs = [set(pairwise(["", *text.split(), ""])) for text in texts]
+    for number, (text, own) in enumerate(zip(texts, pairs, strict=True)):
+        alike = [at for at in range(number) if 5 * len(own & pairs[at]) >= 4 * max(len(own), len(pairs[at]))]
+        assert likeness.alike(text, texts[:number]) == alike
+
+
+def test_a_large_index_passes_over_the_commonest_words_unless_it_needs_them(monkeypatch):
+    monkeypatch.setattr("bertqa.retrieval.terms._LARGE", 20)
+    index = lexical([*(f"The quay {number}." for number in range(30)), "A rope lay.", "The rope lay."])
+    first, second = index.search("the rope", k=2)
+    assert "rope" in first.text
+    assert "rope" in second.text
+    assert len(index.search("the rope", k=10)) == len(index.search("the", k=10)) == 10
+    with index.searcher.store.reading() as state:
+        assert state.terms.search("the rope", 2) == state.terms.search("rope", 2)
 
 
 def test_a_question_also_finds_the_words_that_stand_in_for_its_own():

@@ -20,7 +20,7 @@ from bertqa.text.document import tokenize
 from bertqa.text.lexical import term_index
 from bertqa.text.reading import verbatim
 from bertqa.text.sentences import Sentences
-from bertqa.text.tokenizer import Tokenizer
+from bertqa.text.tokenizer import Tokenizer, encodable
 from bertqa.text.tokens import find_offsets_together
 from bertqa.text.visible import visible
 from bertqa.text.windows import WindowSplitter
@@ -132,9 +132,22 @@ def test_byte_level_short_cuts_hold_for_every_kind_of_character():
         assert_tokenized_as_the_library_does(name, "a{0}1{0}!{0}  {0}'s ".format(chr(code)))
 
 
+@pytest.mark.parametrize("lowercase", [True, False])
+def test_word_piece_short_cuts_hold_for_every_kind_of_character(lowercase):
+    library = tokenizers.Tokenizer.from_str(tokenizer_of(KINDS[0]).definition)
+    library.normalizer.lowercase, library.encode_special_tokens = lowercase, True
+    tokenizer = Tokenizer(library.to_str(), "changed")
+    assert tokenizer._word_piece
+    tokenizer.warm_word_cache()
+    codes = [*range(0x3100), *range(0x3100, 0xD800, 61), *range(0xE000, 0x21000, 61)]
+    texts = ["{0}The{0}1,{0}({0} \n{0}-Ab [SEP] {1}".format(chr(code), "x" * (code % 103)) for code in codes]
+    expected = library.encode_batch([encodable(as_seen(text)) for text in texts], add_special_tokens=False)
+    assert [ids.tolist() for ids in tokenizer.ids(texts)] == [each.ids for each in expected]
+
+
 @pytest.mark.hub
 def test_the_word_cache_stays_bounded(monkeypatch):
-    monkeypatch.setattr("bertqa.text.byte_level._REMEMBERED", 100)
+    monkeypatch.setattr("bertqa.support.word_cache._REMEMBERED", 100)
     tokenizer = load_vocabulary("deepset/tinyroberta-squad2", lowercase=True)
     for number in range(1000):
         tokenizer.readings([verbatim(f"word {number}")])

@@ -179,13 +179,13 @@ class Ranking:
         for (_, number, start, end, start_logit, end_logit), score in zip(spans, scores, strict=True):
             if number != last:
                 document, last = self.documents[number], number
-                text, is_bare = document.text, document.is_bare
+                text, is_bare, sentences = document.text, document.is_bare, document.sentences
                 shared = _BLANK | {"document": number, "source": document.source}
             values = shared.copy()
             values["text"], values["start"], values["end"] = text[start:end], start, end
             values["score"], values["start_logit"], values["end_logit"] = score, start_logit, end_logit
             if is_bare:
-                left, right = document.sentences.around(start, end)
+                left, right = sentences.around(start, end)
                 values["headings"] = []
             else:
                 left, right = document.sentence_around(start, end)

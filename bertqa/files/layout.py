@@ -15,6 +15,8 @@ INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff](?<![^\0-\u052f\u200b-\
 LIGATURE = re.compile("[\ufb00-\ufb06]")
 NOTE_TITLE = re.compile(r"(?i)(?:note|tip|hint|important|warning|caution|attention|danger):?")
 _ODD_SPACES = ("\u00a0", *map(chr, range(0x2000, 0x200B)), "\u202f", "\u205f")
+# Invisible characters, ligatures and odd spaces together, to rule them all out in one pass.
+_UNSEEN = re.compile("[\u00a0\u00ad\u2000-\u200f\u202f\u205f\u2060\ufb00-\ufb06\ufeff]")
 
 # A table may give these cells of their own, before and after their number.
 LEADING_SIGN = re.compile(r"[$\u20ac\u00a3\u00a5]\(?")
@@ -27,8 +29,12 @@ _SHORTEST_DESCRIPTION = 80  # Characters.
 _ROMAN = dict(m=1000, cm=900, d=500, cd=400, c=100, xc=90, l=50, xl=40, x=10, ix=9, v=5, iv=4, i=1)  # noqa: C408
 
 
+def is_as_seen(text: str) -> bool:
+    return text.isascii() or not _UNSEEN.search(text)
+
+
 def as_seen(text: str) -> str:
-    return text if text.isascii() else with_plain_spaces(without_ligatures(INVISIBLE.sub("", text)))
+    return text if is_as_seen(text) else with_plain_spaces(without_ligatures(INVISIBLE.sub("", text)))
 
 
 def without_ligatures(text: str) -> str:

@@ -3,13 +3,17 @@
 import json
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Mapping
 from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 
 import tantivy
 from tantivy import Filter
 
 from bertqa.files.layout import as_seen
+from bertqa.support.word_cache import WordCache
 from bertqa.text.offsets import SCRIPTS_WITHOUT_SPACES
 
 ANALYZER = (
@@ -35,10 +39,16 @@ _MARKS = re.compile(r"[._-]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _JOINT = re.compile(r"[._-][A-Za-z0-9]|[A-Za-z0-9][A-Z]")
 _LONGEST_IDENTIFIER = 200  # Characters, with the punctuation around it.
+_TERMS_OF_WORD = WordCache[str, tuple[str, ...]](lambda word: tuple(terms_of(word)))
 
 
 def terms_of(text: str) -> list[str]:
     return ANALYZER.analyze(searchable(text))
+
+
+def count_terms(text: str) -> Counter[str]:
+    """Word by word, since most have been met before and stemming is slow."""
+    return Counter(chain.from_iterable(map(_TERMS_OF_WORD.__getitem__, text.split())))
 
 
 def question_terms(question: str) -> list[str]:
@@ -46,7 +56,8 @@ def question_terms(question: str) -> list[str]:
     return ([term for term in terms if term not in _ASKING_TERMS] or terms)[:_MOST_TERMS]
 
 
-def weighted_terms(question: str) -> dict[str, float]:
+@lru_cache(256)  # A table asks the same of every document.
+def weighted_terms(question: str) -> Mapping[str, float]:
     """What to search for. "Long" in a question says little of its passage, which more likely has "days" or "years"."""
     own, weights = question_terms(question), dict[str, float]()
     for asked in own:

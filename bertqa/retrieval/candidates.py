@@ -1,11 +1,12 @@
 """What a search is asked, and the passages that it weighs before their documents are loaded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bertqa.retrieval.entries import Cut
+from bertqa.retrieval.likeness import Likeness
 from bertqa.retrieval.models import Reranker
 from bertqa.retrieval.where import Where
 from bertqa.text.document import Document
@@ -34,6 +35,7 @@ class Proposal:
     passage_count: int  # How many were searched.
     skipped: Sequence[Skipped] = ()
     documents: Mapping[int, Document] = field(default_factory=dict)  # Any that were loaded with them.
+    likeness: Likeness = field(default_factory=Likeness)  # It may already know some of the candidates.
 
 
 class Searcher(ABC):
@@ -46,8 +48,8 @@ class Searcher(ABC):
         """Up to `count` candidates for each. With `load`, their documents too."""
 
     @abstractmethod
-    def document(self, number: int) -> Document | None:
-        """None if it has been removed."""
+    def load(self, numbers: Iterable[int]) -> dict[int, Document]:
+        """These documents, but for any that has been removed."""
 
 
 class Request(NamedTuple):

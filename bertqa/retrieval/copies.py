@@ -2,21 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from bertqa.retrieval.analysis import question_terms, terms_of
 from bertqa.retrieval.candidates import Candidate
+from bertqa.retrieval.likeness import Likeness
 
-_SHARED_PAIRS = 0.8  # Near-copies share this much of their pairs of neighbouring words, headings apart.
 _COPIES_RERANKED = 4  # The reranker may tell apart what BM25 cannot, such as "Canada" for "Canadian".
 _SAMPLED = 10  # With no copies among this many of the best, any further down crowd out only long shots.
 _DEEP_ENOUGH = 1000  # Candidates.
 _MOST_COMPARED = 40  # Only copies of the best are sought, so that a search for thousands takes linear time.
-_REMEMBERED = 1024  # Texts. A question meets each twice, and a table's next question meets the same ones.
-
-_Pairs = frozenset[int]  # The hashes of a text's pairs of neighbouring words.
 
 
 class Sifted(NamedTuple):
@@ -29,8 +24,8 @@ class Sifted(NamedTuple):
 class Sieve:
     """For one question. Its work on a text is remembered, since a collection may hold that hundreds of times."""
 
-    def __init__(self, question: str) -> None:
-        self._question = question
+    def __init__(self, question: str, likeness: Likeness) -> None:
+        self._question, self._likeness = question, likeness
         self._asked: dict[str, set[str]] = {}
 
     def shortlist(
@@ -56,13 +51,10 @@ class Sieve:
         the one whose title has the year that was asked for is the original.
         """
         originals: list[Candidate] = []
-        bodies: list[_Pairs] = []
-        met: set[int] = set()  # The pairs of all the originals, which rule most candidates out in one step.
+        bodies: list[str] = []
         copies: list[Candidate] = []
         for candidate in candidates:
-            body = _word_pairs(_body(candidate))
-            rivals = bodies[:_MOST_COMPARED] if len(body & met) >= _SHARED_PAIRS * len(body) else []
-            similar = [at for at, other in enumerate(rivals) if _are_alike(body, other)]
+            similar = self._likeness.alike(body := _body(candidate), bodies[:_MOST_COMPARED])
             if len(similar) >= alike:
                 asked = self._asked_in(candidate.cut.reading)
                 theirs = {at: self._asked_in(originals[at].cut.reading) for at in similar}
@@ -73,12 +65,10 @@ class Sieve:
                     at = weaker[0]
                     copies.append(replace(originals[at], score=candidate.score))
                     originals[at], bodies[at] = replace(candidate, score=originals[at].score), body
-                    met |= body
                     continue
             if len(originals) < count:
                 originals.append(candidate)
                 bodies.append(body)
-                met |= body
         return Sifted(originals, copies)
 
     def _asked_in(self, reading: str) -> set[str]:
@@ -88,15 +78,5 @@ class Sieve:
 
 
 def _body(candidate: Candidate) -> str:
+    """Copies may stand under different headings."""
     return candidate.cut.reading[candidate.cut.body_start :]
-
-
-@lru_cache(_REMEMBERED)
-def _word_pairs(text: str) -> _Pairs:
-    return frozenset(map(hash, pairwise(["", *text.lower().split(), ""])))
-
-
-@lru_cache(_REMEMBERED)
-def _are_alike(first: _Pairs, second: _Pairs) -> bool:
-    needed = _SHARED_PAIRS * max(len(first), len(second))
-    return min(len(first), len(second)) >= needed and len(first & second) >= needed

@@ -1,13 +1,15 @@
 """The first stage of a search in an index: BM25 and embeddings propose passages."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
 from bertqa.retrieval.candidates import FIRST_SCORE_WEIGHT, RERANKED, Candidate, Proposal, Request, Searcher
 from bertqa.retrieval.copies import Sieve
+from bertqa.retrieval.likeness import Likeness
 from bertqa.retrieval.models import Embedder, Reranker
 from bertqa.retrieval.state import Scope, State
 from bertqa.retrieval.store import Store
@@ -17,6 +19,12 @@ from bertqa.text.document import Document
 
 _PROPOSED = 200  # By each of BM25 and the embeddings, when both are used.
 _REMEMBERED_CHARACTERS = 64_000_000
+
+
+class _Asked(NamedTuple):
+    request: Request
+    vector: Floats | None  # The question's embedding.
+    scope: Scope
 
 
 class IndexSearcher(Searcher):
@@ -29,69 +37,64 @@ class IndexSearcher(Searcher):
     def propose(self, requests: Sequence[Request], count: int, *, load: bool = False) -> list[Proposal]:
         questions = [request.question for request in requests]
         vectors = self.embedder.embed_questions(questions) if self.embedder else [None] * len(requests)
-        is_reranked = self.reranker() is not None
+        self.reranker()  # It may have to be loaded, which must not hold up the index's other users.
         with self.store.reading() as state:
-            scopes = [state.scope(request.where) for request in requests]
+            asked = [
+                _Asked(each, vector, state.scope(each.where)) for each, vector in zip(requests, vectors, strict=True)
+            ]
             if self.embedder:
                 state.embeddings()  # Loaded here, since the catalogue serves one thread at a time.
-            scores = map_on_cores(partial(self._first_scores, count, state), questions, list(vectors), scopes)
-            return list(map(partial(self._propose, count, load, is_reranked, state), requests, vectors, scopes, scores))
+            scores = map_on_cores(partial(self._first_scores, count, state), asked)
+            proposals = list(map(partial(self._propose, count, state), asked, scores))
+            for proposal in proposals if load else ():
+                proposal.documents = self._load({each.document for each in proposal.candidates}, state)
+            return proposals
 
-    def document(self, number: int) -> Document | None:
-        """None if it has been removed. A number never means another text, so a remembered document is never wrong."""
+    def load(self, numbers: Iterable[int]) -> dict[int, Document]:
         with self.store.reading() as state:
-            return self._load(number, state)
+            return self._load(numbers, state)
 
     def documents(self, source: str | None = None) -> Iterator[Document]:
         """All that it holds, one at a time, or those with this source."""
         with self.store.reading() as state:
             listed = state.catalogue.labels() if source is None else state.catalogue.listings("source", [source])
         for each in listed:
-            if document := self.document(each.id):
+            if document := self.load([each.id]).get(each.id):
                 yield document
             elif each.source is not None:  # It has been replaced since.
                 yield from self._latest(each.source)
 
     def _latest(self, source: str) -> list[Document]:
         with self.store.reading() as state:
-            loaded = [self._load(each.id, state) for each in state.catalogue.listings("source", [source])]
-        return [document for document in loaded if document]
+            return list(self._load([each.id for each in state.catalogue.listings("source", [source])], state).values())
 
-    def _load(self, number: int, state: State) -> Document | None:
-        if number not in self._documents and (document := state.catalogue.document(number)):
-            self._documents[number] = document
-        return self._documents.get(number)
+    def _load(self, numbers: Iterable[int], state: State) -> dict[int, Document]:
+        """A number never means another text, so a remembered document is never wrong."""
+        loaded = {}
+        for number in numbers:
+            if document := self._documents.get(number) or state.catalogue.document(number):
+                loaded[number] = self._documents[number] = document
+        return loaded
 
-    def _propose(
-        self,
-        count: int,
-        load: bool,
-        is_reranked: bool,
-        state: State,
-        request: Request,
-        vector: Floats | None,
-        scope: Scope,
-        first: dict[int, float],
-    ) -> Proposal:
+    def _propose(self, count: int, state: State, asked: _Asked, first: dict[int, float]) -> Proposal:
+        (request, vector, scope), likeness = asked, Likeness()
+
         def best(most: int) -> list[Candidate]:
-            scores = first if most == count else self._first_scores(most, state, request.question, vector, scope)
-            if vector is None and is_reranked and scope.passage_count <= RERANKED:
+            scores = first if most == count else self._first_scores(most, state, asked)
+            if vector is None and scope.passage_count <= RERANKED and self.reranker():
                 # The reranker can judge them all, even those that share no word with the question.
                 scores = dict.fromkeys(state.catalogue.passage_numbers(scope.documents), 0.0) | scores
             chosen = sorted(scores, key=lambda number: (-scores[number], number))[:most]
             cuts = state.catalogue.cuts(chosen)
             return [Candidate(*cuts[number], FIRST_SCORE_WEIGHT * scores[number]) for number in chosen]
 
-        candidates = Sieve(request.question).shortlist(best, count, request.is_wanted)
-        loaded = {each.document: self._load(each.document, state) for each in candidates if load}
-        documents = {number: document for number, document in loaded.items() if document}
-        return Proposal(candidates, scope.passage_count, state.skipped, documents)
+        candidates = Sieve(request.question, likeness).shortlist(best, count, request.is_wanted)
+        return Proposal(candidates, scope.passage_count, state.skipped, likeness=likeness)
 
-    def _first_scores(
-        self, count: int, state: State, question: str, vector: Floats | None, scope: Scope
-    ) -> dict[int, float]:
+    def _first_scores(self, count: int, state: State, asked: _Asked) -> dict[int, float]:
+        request, vector, scope = asked
         count = count if vector is None else max(count, _PROPOSED)
-        bm25 = state.terms.search(question, count, scope.query)
+        bm25 = state.terms.search(request.question, count, scope.query)
         best = max(bm25.values(), default=0.0) or 1.0
         lexical = {number: score / best for number, score in bm25.items()}
         if vector is None or self.embedder is None or not scope.passage_count:

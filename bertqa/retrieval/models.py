@@ -53,6 +53,8 @@ class _PooledEncoder:
         specs, self.checkpoint = backends_offering(backend, precision), load_checkpoint(model, head=self.head)
         self._tokenizer, self._length = self.checkpoint.tokenizer, min(self._longest_row(), self.checkpoint.max_length)
         self.backend = first_working(specs, self.checkpoint, Request(precision=precision, device=device), self._length)
+        if self.backend.is_async:
+            self._tokenizer.warm_word_cache()
 
     def _longest_row(self) -> int:
         return DEFAULT_LENGTH

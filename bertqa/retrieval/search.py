@@ -21,7 +21,7 @@ class _Contest:
 
     def __init__(self, request: Request, proposal: Proposal, count: int) -> None:
         self.request, self.proposal, self._count = request, proposal, count
-        self._sieve = Sieve(request.question)
+        self._sieve = Sieve(request.question, proposal.likeness)
         self._judged: list[Candidate] = []
         self.due = proposal.candidates[: max(_JUDGED_FIRST, 2 * count)]
         self.sifted = Sifted([], [])
@@ -104,11 +104,10 @@ def _loaded(contest: _Contest, count: int, with_copies: bool) -> Found | None:
     request, proposal, (chosen, copies) = contest.request, contest.proposal, contest.sifted
     for copy in copies[: count - len(chosen)] if with_copies else []:
         chosen.append(replace(copy, score=min(copy.score, chosen[-1].score)))
-    documents = dict(proposal.documents)
-    for number in {each.document for each in chosen} - documents.keys():
-        if not (document := request.searcher.document(number)):
-            return None
-        documents[number] = document
+    numbers = {each.document for each in chosen}
+    documents = proposal.documents or request.searcher.load(numbers)
+    if not numbers <= documents.keys():
+        return None
     passages = [
         Passage.of(
             Origin(documents[each.document], request.question, each.relevance), each.cut.start, each.cut.end, each.score

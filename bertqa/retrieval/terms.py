@@ -1,10 +1,12 @@
 """BM25 over passages' terms, on tantivy."""
 
+import math
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,8 @@ _SCHEMA = (
     .add_text_field("text", tokenizer_name="bertqa", index_option="freq")
     .build()
 )
+_LARGE = 10_000  # Passages. In so many, half of a search goes on the likes of "the", which barely move a score.
+_LEAST_WORTH = 0.1  # A term's weight times its idf.
 _SEGMENT_LIST = "meta.json"
 _RETRY_SECONDS = (0.01, 0.05, 0.2, 1.0)
 
@@ -55,13 +59,25 @@ class Terms:
         count: int = searcher.search(query, 1).count  # type: ignore[attr-defined]
         self.passage_count = searcher.num_docs - count
         self._conditions = [(Occur.MustNot, query)] if count else []
+        self._passages_with = lru_cache(4096)(partial(searcher.doc_freq, "text"))
 
     def search(self, question: str, count: int, only: Query | None = None) -> dict[int, float]:
         """The best passages' scores, by number. The query is built from terms, so a question is never parsed."""
+        terms = weighted_terms(question)
+        if self.passage_count >= _LARGE and only is None:
+            telling = {term: weight for term, weight in terms.items() if weight * self._idf(term) >= _LEAST_WORTH}
+            if len(found := self._search(telling, count, only)) >= count:
+                return found
+        return self._search(terms, count, only)
+
+    def _idf(self, term: str) -> float:
+        return math.log((self.passage_count + 1) / (self._passages_with(term) + 0.5))
+
+    def _search(self, terms: Mapping[str, float], count: int, only: Query | None) -> dict[int, float]:
         query = Query.boolean_query(
             [
                 (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, "text", term, "freq"), weight))
-                for term, weight in weighted_terms(question).items()
+                for term, weight in terms.items()
             ]
         )
         if conditions := self._conditions + ([(Occur.Must, only)] if only else []):

@@ -8,7 +8,7 @@ import re
 from array import array
 from codecs import charmap_decode
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 
 import numpy as np
@@ -16,9 +16,7 @@ import tokenizers
 from tokenizers import models, pre_tokenizers
 
 from bertqa.support.arrays import Ints
-
-_LONGEST_WORD = 100
-_REMEMBERED = 1 << 15
+from bertqa.support.word_cache import WordCache
 
 _LETTERS = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02af"
 _WORD = re.compile(
@@ -34,7 +32,7 @@ _SPELLING = "".join(chr(256 + _UNPRINTABLE.index(byte) if byte in _UNPRINTABLE e
 
 class ByteLevel:
     def __init__(self, tokenizer: tokenizers.Tokenizer) -> None:
-        self._tokenizer, self.words = tokenizer, _Words(tokenizer.model)
+        self._tokenizer, self.words = tokenizer, WordCache(partial(_merged, tokenizer.model))
 
     @staticmethod
     def suits(tokenizer: tokenizers.Tokenizer) -> bool:
@@ -71,7 +69,8 @@ class ByteLevel:
     def warm_word_cache(self) -> None:
         """Merge each word of the vocabulary now, since most words of most texts are among them."""
         words = (token.replace(_SPELLING[32], " ") for token in self._tokenizer.get_vocab())
-        self.words.update((word, self.words.merge(word)) for word in words if word.isascii())
+        model = self._tokenizer.model
+        self.words.update((word, _merged(model, word)) for word in words if word.isascii())
 
     @cached_property
     def _sizes(self) -> Ints:
@@ -82,33 +81,13 @@ class ByteLevel:
         return sizes
 
 
-class _Words(dict[str, bytes]):
-    """Each word's int32 ids. Those from outside the vocabulary are dropped when there are too many."""
-
-    def __init__(self, model: models.BPE) -> None:
-        self._model = model
-        self._from_texts: list[str] = []
-
-    def __missing__(self, word: str) -> bytes:
-        ids = self.merge(word)
-        if len(self._from_texts) >= _REMEMBERED:
-            self.forget()
-        if len(word) <= _LONGEST_WORD:
-            self[word] = ids
-            self._from_texts.append(word)
-        return ids
-
-    def merge(self, word: str) -> bytes:
-        spelled, _ = charmap_decode(word.encode(), "strict", _SPELLING)
-        return array("i", [token.id for token in self._model.tokenize(spelled)]).tobytes()
-
-    def forget(self) -> None:
-        from_texts, self._from_texts = self._from_texts, []
-        for word in from_texts:
-            self.pop(word, None)
+def _merged(model: models.BPE, word: str) -> bytes:
+    """Its int32 ids."""
+    spelled, _ = charmap_decode(word.encode(), "strict", _SPELLING)
+    return array("i", [token.id for token in model.tokenize(spelled)]).tobytes()
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(1 << 15)
 def _stand_in(character: str) -> str:
     """An ASCII character that splits alike. `tokenizers` is asked, since its Unicode tables are not Python's."""
     return next((each for each in "x0!" if len(_SPLITTER.pre_tokenize_str(each + character)) == 1), "\t")

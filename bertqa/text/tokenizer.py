@@ -17,6 +17,7 @@ from bertqa.text.byte_level import ByteLevel
 from bertqa.text.reading import Reading
 from bertqa.text.tokens import Tokens
 from bertqa.text.visible import visible
+from bertqa.text.word_piece import WordPiece
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LEADING_CONTROLS = re.compile("[\x01-\x08\x0b\x0e-\x1f\x7f\x8f\x9f]+")
@@ -60,19 +61,22 @@ class Tokenizer:
         special = {*self.prefix, *self.separator, *self.suffix, self.pad_id}
         self._spelled = [i for i in special if i in inner.encode(inner.id_to_token(i) or "").ids]
         self._byte_level = ByteLevel(inner) if ByteLevel.suits(inner) else None
+        self._word_piece = WordPiece(inner) if WordPiece.suits(inner) else None
         self._most_alone = 16 if self._byte_level else 1  # Past this many texts, several cores are faster.
         # Documents are longer than questions, so with many cores a few are enough.
-        self._most_documents_alone = min(self._most_alone, 3) if usable_cores() >= 8 else self._most_alone
+        self._most_documents_alone = min(self._most_alone, 6) if usable_cores() >= 8 else self._most_alone
         self._unknown_id: int = inner.token_to_id("<unk>") or inner.token_to_id("[UNK]") or 0
 
     def warm_word_cache(self) -> None:
-        """Spend a fifth of a second now, to tokenize each later paragraph a little sooner."""
-        if self._byte_level:
-            self._byte_level.warm_word_cache()
+        """Spend up to a fifth of a second now, to tokenize each later paragraph a little sooner."""
+        if quick := self._byte_level or self._word_piece:
+            quick.warm_word_cache()
 
     def questions(self, texts: Sequence[str]) -> list[list[int]]:
         cleaned = [encodable(as_seen(text).strip()) for text in texts]
-        if len(texts) > self._most_alone:
+        if self._word_piece:
+            encoded = [self._word_piece.ids(text).tolist() for text in cleaned]
+        elif len(texts) > self._most_alone:
             encoded = [each.ids for each in self._inner.encode_batch_fast(cleaned)]
         else:
             encoded = [self._alone(text)[0].tolist() for text in cleaned]
@@ -95,8 +99,12 @@ class Tokenizer:
 
     def ids(self, texts: Sequence[str]) -> list[Ints]:
         """For short texts whose offsets nobody needs."""
-        encodings = self._inner.encode_batch_fast([encodable(as_seen(text)) for text in texts])
-        return [self._without_special_ids(np.array(each.ids, np.int32)) for each in encodings]
+        cleaned = [encodable(as_seen(text)) for text in texts]
+        if self._word_piece:
+            found = list(map(self._word_piece.ids, cleaned))
+        else:
+            found = [np.array(each.ids, np.int32) for each in self._inner.encode_batch_fast(cleaned)]
+        return list(map(self._without_special_ids, found))
 
     def _alone(self, text: str) -> _Encoded:
         """On this core only, since waking the library's threads takes longer than tokenizing one paragraph."""

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bertqa.files.layout import INVISIBLE, LIGATURE, with_plain_spaces, without_ligatures
+from bertqa.files.layout import INVISIBLE, LIGATURE, is_as_seen, with_plain_spaces, without_ligatures
 from bertqa.support.arrays import Array
 
 _NONE = np.empty(0, np.int64)
@@ -30,7 +30,7 @@ class Visible(NamedTuple):
 
 
 def visible(text: str) -> Visible:
-    if text.isascii():
+    if is_as_seen(text):
         return Visible(text, _NONE)
     runs = INVISIBLE.split(text)
     joined, added = "".join(runs), list[int]()
