@@ -1,10 +1,9 @@
 """Whether two passages say almost the same."""
 
-from functools import lru_cache
+from functools import cache
 from itertools import pairwise
 
 _SHARED_PAIRS = 0.8  # Near-copies share this much of their pairs of neighbouring words.
-_REMEMBERED = 1024
 
 _Pairs = frozenset[int]  # Their hashes.
 
@@ -15,6 +14,7 @@ class Likeness:
     def __init__(self) -> None:
         self._met: set[int] = set()
         self._is_novel: dict[str, bool] = {}
+        self._pairs, self._are_alike = cache(_pairs), cache(_are_alike)
 
     def alike(self, text: str, others: list[str]) -> list[int]:
         """The places in `others` of its near-copies. Each of those must have been a `text` before."""
@@ -25,7 +25,8 @@ class Likeness:
         return [
             at
             for at, other in enumerate(others)
-            if other == text or (not (is_novel and self._is_novel[other]) and _are_alike(text, other))
+            if other == text
+            or (not (is_novel and self._is_novel[other]) and self._are_alike(self._pairs(text), self._pairs(other)))
         ]
 
 
@@ -33,13 +34,10 @@ def _words(text: str) -> list[str]:
     return ["", *text.lower().split(), ""]
 
 
-@lru_cache(_REMEMBERED)
 def _pairs(text: str) -> _Pairs:
     return frozenset(map(hash, pairwise(_words(text))))
 
 
-@lru_cache(_REMEMBERED)
-def _are_alike(text: str, other: str) -> bool:
-    first, second = _pairs(text), _pairs(other)
+def _are_alike(first: _Pairs, second: _Pairs) -> bool:
     needed = _SHARED_PAIRS * max(len(first), len(second))
     return min(len(first), len(second)) >= needed and len(first & second) >= needed
