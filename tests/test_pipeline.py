@@ -5,6 +5,7 @@ import pytest
 
 import bertqa
 from tests.checkpoints import VOCAB
+from tests.test_faults import file_size_limit
 
 TEXT, ASKED = "The old gate by the river is red, and the door is blue.", "What is red?"
 RECORD = {"question": ASKED, "context": TEXT}
@@ -110,3 +111,16 @@ def test_it_answers_unless_told_that_it_need_not():
     none = qa(question="Who is the mayor?", context=TEXT, handle_impossible_answer=True)
     assert (none["answer"], none["start"], none["end"]) == ("", 0, 0)
     assert none["score"] > 0.9
+
+
+def test_a_loaded_model_answers_as_its_folder_does_and_a_full_disk_is_named(qa, checkpoint, tmp_path, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    loaded = {
+        "model": transformers.AutoModelForQuestionAnswering.from_pretrained(checkpoint()),
+        "tokenizer": transformers.AutoTokenizer.from_pretrained(checkpoint()),
+    }
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(bertqa.BackendError, match=r"File too large.*TMPDIR"), file_size_limit(100_000):
+        bertqa.pipeline(**loaded)
+    assert not list(tmp_path.iterdir())
+    assert bertqa.pipeline(**loaded, device=-1, max_seq_len=48)(**RECORD) == pytest.approx(qa(**RECORD))

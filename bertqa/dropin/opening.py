@@ -5,7 +5,9 @@ import re
 import tempfile
 from typing import Any
 
-from bertqa.errors import InputError
+from safetensors import SafetensorError
+
+from bertqa.errors import BackendError, InputError, first_line
 
 _DEFAULT_MODEL = "distilbert/distilbert-base-cased-distilled-squad"  # The one that transformers chose.
 # transformers ran half precision on a CPU too. "auto" is FP16 on a GPU, and FP32 on a CPU, where that is faster.
@@ -31,8 +33,15 @@ def reader_options(model: Any, keywords: dict[str, Any]) -> tuple[dict[str, Any]
         if not hasattr(tokenizer, "save_pretrained"):
             raise InputError("With a loaded model, pass its loaded tokenizer too, as tokenizer=.")
         folder = tempfile.TemporaryDirectory(prefix="bertqa-", ignore_cleanup_errors=True)
-        for part in (model, tokenizer):
-            part.save_pretrained(folder.name)
+        try:
+            for part in (model, tokenizer):
+                part.save_pretrained(folder.name)
+        except (OSError, SafetensorError) as error:
+            folder.cleanup()
+            raise BackendError(
+                f"Cannot copy the loaded model to {tempfile.gettempdir()}: {first_line(error)}. "
+                "Pass its name or folder instead, or set TMPDIR to a folder with free space."
+            ) from error
         model = folder.name
     else:
         model = model or os.environ.get("BERTQA_MODEL") or _DEFAULT_MODEL
