@@ -9,9 +9,8 @@ from bertqa.fields.base import locale_named
 _SCALES = {"dozen": 12, "hundred": 100, "thousand|k": 1000, "lakh": 10**5, "million|m|mm|mn": 10**6, "crore": 10**7}
 _SCALES |= {"billion|b|bn": 10**9, "trillion|tn": 10**12}
 _TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
-_SMALL = f"(?:{_TENS}|(?:thir|four|fif|six|seven|eigh|nine)teen|eleven|twelve|ten|zero"
-_SMALL += "|one|two|three|four|five|six|seven|eight|nine)"
 _DIGIT_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+_SMALL = f"(?:{_TENS}|(?:thir|four|fif|six|seven|eigh|nine)teen|eleven|twelve|ten|{'|'.join(_DIGIT_WORDS)})"
 _LARGE = "(?:dozen|hundred|thousand|lakhs?|million|crores?|billion|trillion)"
 _FIRST_TO_NINTH = "first|second|third|fourth|fifth|sixth|seventh|eighth|ninth"
 _GROUP_SPACE = "[ \u00a0\u202f\u2009'\u2019]"

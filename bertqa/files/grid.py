@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from bertqa.files.blocks import Row
-from bertqa.files.layout import LEADING_SIGN, TRAILING_SIGN
+from bertqa.files.layout import is_leading_sign, is_trailing_sign
 from bertqa.files.limits import check_characters
 
 _LONGEST_REPEATED_CELL = 200  # Characters.
@@ -112,9 +112,9 @@ def _with_signs_joined(line: list[Placed]) -> list[Placed]:
     joined = line[:1]
     for cell in line[1:]:
         last = joined[-1]
-        if LEADING_SIGN.fullmatch(last.text) and not LEADING_SIGN.fullmatch(cell.text) and not cell.text[0].isalpha():
+        if is_leading_sign(last.text, cell.text):
             joined[-1] = cell._replace(text=last.text + cell.text)
-        elif last.text[-1].isdigit() and TRAILING_SIGN.fullmatch(cell.text) and not cell.is_header:
+        elif is_trailing_sign(cell.text, last.text) and not cell.is_header:
             joined[-1] = last._replace(text=last.text + cell.text)
         else:
             joined.append(cell)

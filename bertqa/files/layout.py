@@ -10,17 +10,16 @@ LIST_MARKER = re.compile(
     r"(?:[-*+\u2013\u2022\u25aa\u25e6\u25cf\u25a0\u2023\uf0b7\uf0a7]|\[[x ]\]|\[\d{1,3}\]"
     r"|\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]|\d{1,2}(?:\.\d{1,2})+\.?) "
 )
+_INVISIBLE, _LIGATURES = "\u00ad\u200b-\u200f\u2060\ufeff", "\ufb00-\ufb06"
 # Joiners shape Persian, Indic scripts and emoji, so they are invisible only after Latin, Greek or Cyrillic.
-INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff](?<![^\0-\u052f\u200b-\u200f][\u200c\u200d])")
-LIGATURE = re.compile("[\ufb00-\ufb06]")
+INVISIBLE = re.compile(f"[{_INVISIBLE}](?<![^\0-\u052f\u200b-\u200f][\u200c\u200d])")
+LIGATURE = re.compile(f"[{_LIGATURES}]")
 NOTE_TITLE = re.compile(r"(?i)(?:note|tip|hint|important|warning|caution|attention|danger):?")
 _ODD_SPACES = ("\u00a0", *map(chr, range(0x2000, 0x200B)), "\u202f", "\u205f")
-# Invisible characters, ligatures and odd spaces together, to rule them all out in one pass.
-_UNSEEN = re.compile("[\u00a0\u00ad\u2000-\u200f\u202f\u205f\u2060\ufb00-\ufb06\ufeff]")
+_UNSEEN = re.compile(f"[{_INVISIBLE}{_LIGATURES}{''.join(_ODD_SPACES)}]")  # To rule them all out in one pass.
 
-# A table may give these cells of their own, before and after their number.
-LEADING_SIGN = re.compile(r"[$\u20ac\u00a3\u00a5]\(?")
-TRAILING_SIGN = re.compile(r"\)?%|\)")
+_CURRENCY = re.compile(r"[$\u20ac\u00a3\u00a5]\(?")
+_TRAILING_SIGN = re.compile(r"\)?%|\)")
 _ORDINAL = re.compile(r"(?i)(?:st|nd|rd|th|e|er|re|\u00e8?me|o|a)\b")
 BOLD_LEVEL = 7  # That of a bold line, below the headings that are marked as such.
 _MOST_BOLD_HEADING_WORDS = 10
@@ -45,6 +44,16 @@ def with_plain_spaces(text: str) -> str:
     for space in _ODD_SPACES:  # Together these are several times as quick as one regular expression.
         text = text.replace(space, " ")
     return text
+
+
+def is_leading_sign(cell: str, following: str) -> bool:
+    """Accounts set a number's currency apart from it."""
+    return bool(_CURRENCY.fullmatch(cell)) and not _CURRENCY.fullmatch(following) and not following[0].isalpha()
+
+
+def is_trailing_sign(cell: str, preceding: str) -> bool:
+    """And so they do its closing bracket and its percent sign."""
+    return preceding[-1].isdigit() and bool(_TRAILING_SIGN.fullmatch(cell))
 
 
 def one_line(blocks: Iterable[Block]) -> str:

@@ -1,6 +1,5 @@
 """Searches one document as an index of it alone would, without the milliseconds that it takes to make one."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
@@ -10,6 +9,7 @@ from bertqa.retrieval.copies import Sieve
 from bertqa.retrieval.entries import cuts_of
 from bertqa.retrieval.likeness import Likeness
 from bertqa.retrieval.models import Reranker
+from bertqa.retrieval.terms import idf
 from bertqa.text.document import Document
 from bertqa.text.loader import unread_parts
 
@@ -53,9 +53,9 @@ class DocumentSearcher(Searcher):
         scores = [0.0] * len(self._cuts)
         for term, weight in weighted_terms(question).items():
             found = self._postings.get(term, {})
-            idf = math.log((len(scores) + 1) / (len(found) + 0.5))
+            worth = weight * idf(len(found), len(scores))
             for number, count in found.items():
-                scores[number] += weight * idf * count / (count + self._saturations[number])
+                scores[number] += worth * count / (count + self._saturations[number])
         return scores
 
 

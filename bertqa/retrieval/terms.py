@@ -51,6 +51,11 @@ def among(documents: Sequence[int]) -> Query:
     return Query.const_score_query(Query.term_set_query(_SCHEMA, "document", documents), 0.0)
 
 
+def idf(passages_with_term: int, passage_count: int) -> float:
+    """As in tantivy."""
+    return math.log((passage_count + 1) / (passages_with_term + 0.5))
+
+
 class Terms:
     """The terms of one state of an index. Later writes do not change them."""
 
@@ -71,7 +76,7 @@ class Terms:
         return self._search(terms, count, only)
 
     def _idf(self, term: str) -> float:
-        return math.log((self.passage_count + 1) / (self._passages_with(term) + 0.5))
+        return idf(self._passages_with(term), self.passage_count)
 
     def _search(self, terms: Mapping[str, float], count: int, only: Query | None) -> dict[int, float]:
         query = Query.boolean_query(

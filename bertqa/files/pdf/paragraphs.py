@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bertqa.files.layout import LEADING_SIGN, LIST_MARKER, TRAILING_SIGN
+from bertqa.files.layout import LIST_MARKER, is_leading_sign, is_trailing_sign
 from bertqa.files.pdf.columns import Row
 from bertqa.files.pdf.hyphens import joint
 from bertqa.files.pdf.runs import Run
@@ -95,7 +95,7 @@ class _Line:
         for before, run in pairwise(row):
             cell, gap = self.cells[-1], (run.left - before.right) / self.size
             is_apart = gap > _CELL_GAP or (gap > 0.7 and _is_aligned(before, run, neighbours))
-            if _is_sign(cell.text, run.text):
+            if is_leading_sign(cell.text, run.text) or is_trailing_sign(run.text, cell.text):
                 cell.text, cell.right = cell.text + run.text, run.right
             elif is_apart and not is_prose and not self._awaits(run.text):
                 self.cells.append(Cell(run.text, run.left, run.right, run.order))
@@ -229,13 +229,6 @@ def _wraps(cells: list[Cell], above: _Line, line: _Line, usual_drop: float) -> b
     for (cell,), part in zip(homes, line.cells, strict=True):
         cell.text = joint(cell.text, part.text) + part.text
     return True
-
-
-def _is_sign(before: str, after: str) -> bool:
-    """Accounts set a number's currency and its closing bracket apart from it."""
-    if LEADING_SIGN.fullmatch(before):
-        return not LEADING_SIGN.fullmatch(after) and not after[0].isalpha()
-    return before[-1].isdigit() and bool(TRAILING_SIGN.fullmatch(after))
 
 
 def _is_justified(row: Row) -> bool:
